@@ -1,0 +1,5 @@
+add_library(feedhorn-sdk INTERFACE)
+add_library(Feedhorn::sdk ALIAS feedhorn-sdk)
+target_include_directories(feedhorn-sdk INTERFACE include)
+target_link_libraries(feedhorn-sdk INTERFACE feedhorn-abi)
+target_compile_features(feedhorn-sdk INTERFACE cxx_std_20)
