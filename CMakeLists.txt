@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.22)
+project(Feedhorn VERSION 0.1.0 LANGUAGES C CXX)
+
+option(FEEDHORN_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(FEEDHORN_CUDA "Build the CUDA plugins when a toolkit is found" ON)
+option(FEEDHORN_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+
+include(cmake/Toolchain.cmake)
+include(sdk/cmake/FeedhornPlugin.cmake)
+
+add_subdirectory(core)
+add_subdirectory(sdk)
+add_subdirectory(plugins)
+add_subdirectory(apps)
+
+file(GLOB recipes CONFIGURE_DEPENDS configs/*.json)
+foreach(recipe ${recipes})
+  get_filename_component(name "${recipe}" NAME)
+  configure_file("${recipe}" "share/feedhorn/recipes/${name}" COPYONLY)
+endforeach()
+
+if(FEEDHORN_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

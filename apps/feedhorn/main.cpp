@@ -1,0 +1,103 @@
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <cstdio>
+#include <string>
+
+#include "commands.hpp"
+#include "failure.hpp"
+#include "listings.hpp"
+#include "machine.hpp"
+#include "outputs.hpp"
+
+namespace {
+
+using namespace feedhorn;
+
+/// In a form that a shell reads back as the same words.
+std::string command_line(int argc, char** argv) {
+  constexpr const char* kPlain =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@%";
+  std::string line = "feedhorn";
+  for (int i = 1; i < argc; ++i) {
+    const std::string word = argv[i];
+    if (!word.empty() && word.find_first_not_of(kPlain) == std::string::npos) {
+      line += " " + word;
+      continue;
+    }
+    line += " '";
+    for (const char c : word) line += c == '\'' ? std::string("'\\''") : std::string(1, c);
+    line += "'";
+  }
+  return line;
+}
+
+CLI::App* add_recipe_command(CLI::App& program, const char* name, const char* help,
+                             app::RecipeArguments& arguments) {
+  CLI::App* command = program.add_subcommand(name, help);
+  command->add_option("recipe", arguments.recipe, "A shipped recipe, a recipe file or a report")
+      ->required();
+  command->add_option("variables", arguments.assignments, "name=value");
+  command->add_option("--use", arguments.choices, "role=plugin, or role.key=value; may be repeated")
+      ->allow_extra_args(false);
+  command->add_option("--threads", arguments.threads, "Default: all cores that may be used")
+      ->check(CLI::Range(1, 4096));
+  command->add_option("--report", arguments.report_path, "Write the run report to this JSON file");
+  return command;
+}
+
+int dispatch(int argc, char** argv) {
+  CLI::App program("Radio astronomy pipelines from plugins and JSON recipes.", "feedhorn");
+  program.set_version_flag("--version", std::string("feedhorn ") + core::version());
+  program.require_subcommand(0, 1);
+  program.footer(
+      "Example:\n  feedhorn run image input=obs.ms size=4096 scale=2arcsec output=field\n\n"
+      "Exit status: 0 done, 1 the run failed, 2 bad usage, recipe or input, 3 no convergence.");
+
+  app::RecipeArguments arguments;
+  std::string name;
+  bool as_json = false;
+  const CLI::App* run = add_recipe_command(program, "run", "Run a recipe", arguments);
+  const CLI::App* check = add_recipe_command(
+      program, "check", "Dry run: show what a recipe would use, and how much memory", arguments);
+  CLI::App* plugins = program.add_subcommand("plugins", "List the plugins, or describe one");
+  plugins->add_option("name", name, "A plugin");
+  CLI::App* recipes = program.add_subcommand("recipes", "List the recipes, or describe one");
+  recipes->add_option("name", name, "A shipped recipe or a recipe file");
+  CLI::App* inspect = program.add_subcommand("inspect", "Show the header of a data file");
+  inspect->add_option("file", name, "A file or folder in any installed format")->required();
+  inspect->add_flag("--json", as_json, "Print JSON");
+  try {
+    program.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return program.exit(error) == 0 ? 0 : 2;
+  }
+
+  arguments.command = command_line(argc, argv);
+  if (run->parsed() || check->parsed()) return app::run_recipe(arguments, check->parsed());
+  if (plugins->parsed()) {
+    app::list_plugins(name);
+  } else if (recipes->parsed()) {
+    app::list_recipes(name);
+  } else if (inspect->parsed()) {
+    app::inspect_file(name, as_json);
+  } else {
+    std::fputs(program.help().c_str(), stderr);
+    return 2;
+  }
+  return 0;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  core::Outputs::clean_up_on_signals();
+  // A file size limit should fail the write, and so clean up, rather than kill the process.
+  std::signal(SIGXFSZ, SIG_IGN);
+  return dispatch(argc, argv);
+} catch (const core::Failure& failure) {
+  std::fprintf(stderr, "feedhorn: error: %s\n", failure.what());
+  return failure.exit_code();
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "feedhorn: error: %s\n", error.what());
+  return 1;
+}

@@ -1,0 +1,18 @@
+find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS filesystem)
+find_package(nlohmann_json 3.10 REQUIRED)
+
+add_library(feedhorn-abi INTERFACE)
+target_include_directories(feedhorn-abi INTERFACE include)
+
+add_library(feedhorn-core STATIC
+  src/catalogue.cpp src/console.cpp src/embedded_host.cpp src/held_packet.cpp src/instance.cpp
+  src/job.cpp src/json.cpp src/library.cpp src/machine.cpp src/outputs.cpp src/parameters.cpp
+  src/pipeline.cpp src/quantity.cpp src/recipe.cpp src/runner.cpp src/session.cpp src/wording.cpp)
+target_include_directories(feedhorn-core PUBLIC src)
+target_link_libraries(feedhorn-core
+  PUBLIC feedhorn-abi nlohmann_json::nlohmann_json fmt::fmt Threads::Threads
+  PRIVATE Boost::filesystem ${CMAKE_DL_LIBS})
+set_source_files_properties(src/machine.cpp PROPERTIES
+  COMPILE_DEFINITIONS FEEDHORN_VERSION="${PROJECT_VERSION}")
+# The core moves no data itself, and its JSON templates take long to optimise.
+target_compile_options(feedhorn-core PUBLIC $<$<CONFIG:Release>:-O1>)

@@ -1,0 +1,112 @@
+#include "catalogue.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <set>
+#include <sstream>
+#include <tuple>
+
+#include "failure.hpp"
+#include "library.hpp"
+#include "machine.hpp"
+#include "parameters.hpp"
+#include "wording.hpp"
+
+namespace feedhorn::core {
+
+namespace fs = std::filesystem;
+
+const fh_plugin& PluginEntry::load() const {
+  const fh_plugin& plugin = load_library(library);
+  if (to_json(plugin.description) != description) {
+    throw Failure(library.string() + " does not match its manifest; build it again",
+                  FH_UNAVAILABLE);
+  }
+  return plugin;
+}
+
+std::vector<fs::path> Catalogue::default_folders() {
+  std::vector<fs::path> folders;
+  const char* variable = std::getenv("FEEDHORN_PLUGIN_PATH");
+  std::istringstream list(variable == nullptr ? "" : variable);
+  // An empty item does not mean the current directory, as it would in PATH.
+  for (std::string folder; std::getline(list, folder, ':');) {
+    if (!folder.empty()) folders.emplace_back(folder);
+  }
+  folders.push_back(install_prefix() / "lib" / "feedhorn");
+  return folders;
+}
+
+Catalogue::Catalogue(const std::vector<fs::path>& folders) {
+  std::set<fs::path> seen;
+  for (const fs::path& folder : folders) {
+    std::error_code error;
+    if (!seen.insert(fs::weakly_canonical(folder, error)).second) continue;
+    std::set<fs::path> manifests;
+    for (const auto& file : fs::directory_iterator(folder, error)) {
+      if (file.path().string().ends_with(".plugin.json")) manifests.insert(file.path());
+    }
+    if (error) {
+      warnings_.push_back(fmt::format("plugin folder {}: {}", folder.string(), error.message()));
+    }
+    for (const fs::path& manifest : manifests) {
+      try {
+        add(manifest);
+      } catch (const std::exception& problem) {
+        warnings_.push_back(fmt::format("ignoring {}: {}", manifest.string(), problem.what()));
+      }
+    }
+  }
+  std::ranges::sort(entries_, {}, [](const PluginEntry& entry) {
+    return std::tuple(entry.role, -entry.priority, entry.name, entry.device);
+  });
+}
+
+void Catalogue::add(const fs::path& manifest) {
+  const Json content = read_json(manifest);
+  const Json& description = content.at("description");
+  PluginEntry entry{description.at("name"),
+                    description.at("role"),
+                    description.value("device", "cpu"),
+                    description.value("priority", 0),
+                    description,
+                    description.value("parameters", Json::array()),
+                    manifest.parent_path() / content.at("library").get<std::string>()};
+  parameter_names(entry.parameters);  // throws now, not later, if one has no name
+  for (const PluginEntry& other : entries_) {
+    const bool same_folder = other.library.parent_path() == manifest.parent_path();
+    if (other.name == entry.name && other.role == entry.role &&
+        (!same_folder || other.device == entry.device)) {
+      warnings_.push_back(fmt::format("the plugin '{}' in {} hides {}", entry.name,
+                                      other.library.string(), entry.library.string()));
+      return;
+    }
+  }
+  entries_.push_back(std::move(entry));
+}
+
+std::vector<const PluginEntry*> Catalogue::of_role(const std::string& role) const {
+  std::vector<const PluginEntry*> found;
+  for (const PluginEntry& entry : entries_) {
+    if (entry.role == role) found.push_back(&entry);
+  }
+  return found;
+}
+
+std::vector<const PluginEntry*> Catalogue::variants(const std::string& role,
+                                                    const std::string& name) const {
+  std::vector<const PluginEntry*> found;
+  std::set<std::string> names;
+  for (const PluginEntry* entry : of_role(role)) {
+    if (entry->name == name) found.push_back(entry);
+    names.insert(entry->name);
+  }
+  if (found.empty()) {
+    throw Failure(unknown_name(role + " plugin", name, {names.begin(), names.end()}));
+  }
+  return found;
+}
+
+}  // namespace feedhorn::core

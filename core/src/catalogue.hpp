@@ -1,0 +1,51 @@
+// The plugins that are installed, as their manifests describe them.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "feedhorn/abi/plugin.h"
+#include "json.hpp"
+
+namespace feedhorn::core {
+
+/// One library. A plugin with CPU and CUDA code has two entries of one name.
+struct PluginEntry {
+  std::string name;
+  std::string role;
+  std::string device;
+  int priority = 0;
+  Json description;
+  Json parameters;
+  std::filesystem::path library;
+
+  /// Also checks that the library still matches its manifest.
+  const fh_plugin& load() const;
+};
+
+class Catalogue {
+ public:
+  /// The folders of FEEDHORN_PLUGIN_PATH, then the shipped one.
+  static std::vector<std::filesystem::path> default_folders();
+
+  /// A name in an earlier folder hides the same name in later ones.
+  explicit Catalogue(const std::vector<std::filesystem::path>& folders = default_folders());
+
+  /// Ordered by role, then by falling priority, then by name.
+  const std::vector<PluginEntry>& entries() const { return entries_; }
+  std::vector<const PluginEntry*> of_role(const std::string& role) const;
+  /// Fails for an unknown name, listing the role's plugins.
+  std::vector<const PluginEntry*> variants(const std::string& role, const std::string& name) const;
+
+  /// Unreadable manifests and hidden plugins.
+  const std::vector<std::string>& warnings() const { return warnings_; }
+
+ private:
+  void add(const std::filesystem::path& manifest);
+
+  std::vector<PluginEntry> entries_;
+  std::vector<std::string> warnings_;
+};
+
+}  // namespace feedhorn::core

@@ -1,0 +1,63 @@
+#include "console.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace feedhorn::core {
+
+using namespace std::chrono_literals;
+
+std::string progress_line(const std::string& task, double fraction, double seconds_left) {
+  constexpr int kWidth = 24;
+  const auto filled = static_cast<size_t>(fraction * kWidth);
+  std::string line = fmt::format("{} [{:<{}}] {:3.0f}%", task, std::string(filled, '#'), kWidth,
+                                 std::floor(100 * fraction));
+  if (seconds_left < 0) return line;
+  const bool minutes = seconds_left > 120;
+  return fmt::format("{}, about {:.0f} {} left", line, std::ceil(seconds_left / (minutes ? 60 : 1)),
+                     minutes ? "min" : "s");
+}
+
+Console::Console() : terminal_(isatty(STDERR_FILENO) != 0), next_draw_(Clock::now() + 1s) {}
+
+Console::~Console() { erase_bar(); }
+
+void Console::erase_bar() {
+  if (bar_shown_) std::fputs("\r\033[K", stderr);
+  bar_shown_ = false;
+}
+
+void Console::warn(const std::string& message) {
+  const std::lock_guard lock(mutex_);
+  if (std::ranges::count(warnings_, message) != 0) return;
+  warnings_.push_back(message);
+  erase_bar();
+  fmt::print(stderr, "feedhorn: warning: {}\n", message);
+}
+
+void Console::progress(const std::string& task, double fraction) {
+  if (!terminal_) return;
+  const std::lock_guard lock(mutex_);
+  if (!(fraction >= 0 && fraction < 1)) {
+    tasks_.erase(task);
+    erase_bar();
+    return;
+  }
+  const Start start = tasks_.try_emplace(task, Start{Clock::now(), fraction}).first->second;
+  if (Clock::now() < next_draw_) return;
+  next_draw_ = Clock::now() + 200ms;
+  const double done = fraction - start.fraction;
+  const double left = done > 0.005 ? seconds_since(start.time) * (1 - fraction) / done : -1;
+  fmt::print(stderr, "\r\033[K{}", progress_line(task, fraction, left));
+  bar_shown_ = true;
+}
+
+std::vector<std::string> Console::warnings() const {
+  const std::lock_guard lock(mutex_);
+  return warnings_;
+}
+
+}  // namespace feedhorn::core

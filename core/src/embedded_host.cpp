@@ -1,0 +1,25 @@
+#include "embedded_host.hpp"
+
+#include "session.hpp"
+
+namespace feedhorn::core {
+
+struct EmbeddedHost::Parts {
+  Parts(const std::string& use, int threads)
+      : session(catalogue, parse_bindings(parse_json(use)), threads), client(session) {}
+
+  Catalogue catalogue;
+  Session session;
+  Instance client;
+};
+
+EmbeddedHost::EmbeddedHost(const std::string& use, int threads)
+    : parts_(std::make_unique<Parts>(use, threads)) {}
+
+EmbeddedHost::~EmbeddedHost() = default;
+
+const fh_host* EmbeddedHost::get() const { return parts_->client.host(); }
+
+std::string json_text(const fh_value* value) { return to_text(to_json(value), 2); }
+
+}  // namespace feedhorn::core

@@ -1,0 +1,154 @@
+#include "instance.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "failure.hpp"
+#include "session.hpp"
+
+namespace feedhorn::core {
+namespace {
+
+thread_local std::string last_message;
+
+}  // namespace
+
+struct Instance::Callbacks {
+  static fh_status fail(const fh_host* /*host*/, fh_status status, const char* message) {
+    last_message = message == nullptr ? "" : message;
+    return status;
+  }
+
+  /// No exception may cross into a plugin.
+  template <class Work>
+  static fh_status guarded(const fh_host* host, Work work) noexcept {
+    try {
+      work(*static_cast<Instance*>(host->context));
+      return FH_OK;
+    } catch (const Failure& failure) {
+      return fail(host, failure.status(), failure.what());
+    } catch (const std::exception& error) {
+      return fail(host, FH_FAILED, error.what());
+    }
+  }
+
+  static const char* last_error(const fh_host* /*host*/) { return last_message.c_str(); }
+
+  static void warn(const fh_host* host, const char* message) {
+    guarded(host, [&](Instance& it) { it.session_.console().warn(message); });
+  }
+
+  static void progress(const fh_host* host, const char* task, double fraction) {
+    guarded(host, [&](Instance& it) { it.session_.console().progress(task, fraction); });
+  }
+
+  static void add_time(const fh_host* host, const char* phase, double seconds) {
+    guarded(host, [&](Instance& it) { it.add_time(phase, seconds); });
+  }
+
+  static void record(const fh_host* host, const char* key, const fh_value* value) {
+    guarded(host, [&](Instance& it) {
+      const std::lock_guard lock(it.mutex_);
+      it.results_[key] = to_json(value);
+    });
+  }
+
+  static fh_status service(const fh_host* host, const char* role, const char* interface,
+                           uint32_t revision, fh_service* service) {
+    return guarded(host, [&](Instance& it) {
+      it.lend(it.session_.service(role, it.device()), interface, revision, *service);
+      it.session_.note_request(role);
+    });
+  }
+
+  static fh_status open_file(const fh_host* host, const char* path, const char* interface,
+                             uint32_t revision, fh_service* service) {
+    return guarded(host, [&](Instance& it) {
+      it.lend(it.session_.open_file(path), interface, revision, *service);
+    });
+  }
+
+  static fh_status output(const fh_host* host, const char* path, const char** temporary) {
+    return guarded(host,
+                   [&](Instance& it) { *temporary = it.session_.outputs().add(path).c_str(); });
+  }
+
+  static fh_status report(const fh_host* host, const fh_value** report) {
+    return guarded(host,
+                   [&](Instance& it) { *report = it.report_.emplace(it.session_.report()).get(); });
+  }
+
+  static void mark_unconverged(const fh_host* host, const char* reason) {
+    guarded(host, [&](Instance& it) { it.session_.mark_unconverged(reason); });
+  }
+};
+
+Instance::Instance(Session& session)
+    : session_(session), host_{sizeof(fh_host),     session.threads(),          this,
+                               Callbacks::fail,     Callbacks::last_error,      Callbacks::warn,
+                               Callbacks::progress, Callbacks::add_time,        Callbacks::record,
+                               Callbacks::service,  Callbacks::open_file,       Callbacks::output,
+                               Callbacks::report,   Callbacks::mark_unconverged} {}
+
+Instance::Instance(Session& session, const PluginEntry& entry, Json parameters, std::string label)
+    : Instance(session) {
+  entry_ = &entry;
+  label_ = std::move(label);
+  parameters_ = std::move(parameters);
+  const Clock::time_point start = Clock::now();
+  const fh_plugin& plugin = entry.load();
+  check(plugin.create(&host_, AbiValue(parameters_).get(), &self_));
+  plugin_ = &plugin;
+  add_time("start-up", seconds_since(start));
+}
+
+Instance::~Instance() {
+  if (plugin_ != nullptr) plugin_->destroy(self_);
+}
+
+std::string Instance::device() const {
+  return entry_ == nullptr || entry_->device == "any" ? session_.run_device() : entry_->device;
+}
+
+const void* Instance::table(const char* interface, uint32_t revision) const {
+  const void* found = plugin_->find_interface(interface, revision);
+  if (found == nullptr) {
+    throw Failure(fmt::format("{}: the {} plugin '{}' has no {} interface of revision {}", label_,
+                              entry_->role, entry_->name, interface, revision));
+  }
+  return found;
+}
+
+void Instance::check(fh_status status) {
+  if (status == FH_OK) return;
+  const bool known = status == FH_BAD_INPUT || status == FH_UNAVAILABLE;
+  throw Failure(last_message, known ? status : FH_FAILED);
+}
+
+void Instance::lend(const std::shared_ptr<Instance>& provider, const char* interface,
+                    uint32_t revision, fh_service& service) {
+  service.table = provider->table(interface, revision);
+  service.self = provider->self_;
+  service.calls = &provider->calls_;
+  if (std::ranges::count(providers_, provider) == 0) providers_.push_back(provider);
+}
+
+void Instance::add_time(const std::string& phase, double seconds) {
+  const std::lock_guard lock(mutex_);
+  phases_[phase] = phases_.value(phase, 0.0) + seconds;
+}
+
+Json Instance::summary() const {
+  const std::lock_guard lock(mutex_);
+  Json summary{{"plugin", entry_->name},
+               {"version", entry_->description.value("version", "")},
+               {"device", entry_->device},
+               {"parameters", parameters_}};
+  if (entry_->role != "stage") summary["calls"] = calls_;
+  summary["phases"] = phases_;
+  summary["results"] = results_;
+  return summary;
+}
+
+}  // namespace feedhorn::core

@@ -1,0 +1,66 @@
+// One created plugin, and the host functions that it calls.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "catalogue.hpp"
+#include "feedhorn/abi/plugin.h"
+#include "json.hpp"
+
+namespace feedhorn::core {
+
+class Session;
+
+class Instance {
+ public:
+  /// `parameters` are already resolved. `label` names the instance in messages.
+  Instance(Session& session, const PluginEntry& entry, Json parameters, std::string label);
+  /// No plugin: a host for a program that calls services itself.
+  explicit Instance(Session& session);
+  Instance(const Instance&) = delete;
+  Instance& operator=(const Instance&) = delete;
+  ~Instance();
+
+  const PluginEntry& entry() const { return *entry_; }
+  const std::string& label() const { return label_; }
+  const fh_host* host() const { return &host_; }
+  void* self() const { return self_; }
+  /// "cpu", "cuda" and so on: where this instance's data live.
+  std::string device() const;
+
+  /// Fails if the plugin lacks the interface.
+  const void* table(const char* interface, uint32_t revision) const;
+  /// Throws the message that the plugin left.
+  static void check(fh_status status);
+
+  void add_time(const std::string& phase, double seconds);
+  /// For the run report: plugin, version, parameters, calls, phases and results.
+  Json summary() const;
+
+ private:
+  struct Callbacks;
+  void lend(const std::shared_ptr<Instance>& provider, const char* interface, uint32_t revision,
+            fh_service& service);
+
+  Session& session_;
+  const PluginEntry* entry_ = nullptr;
+  const fh_plugin* plugin_ = nullptr;
+  void* self_ = nullptr;
+  std::string label_;
+  Json parameters_;
+  fh_host host_;
+  uint64_t calls_ = 0;
+  /// Held so that each outlives this instance.
+  std::vector<std::shared_ptr<Instance>> providers_;
+  std::optional<AbiValue> report_;
+
+  mutable std::mutex mutex_;
+  Json phases_ = Json::object();
+  Json results_ = Json::object();
+};
+
+}  // namespace feedhorn::core

@@ -1,0 +1,41 @@
+// One recipe from its dry run to its outputs and report.
+#pragma once
+
+#include <string>
+
+#include "pipeline.hpp"
+#include "recipe.hpp"
+#include "session.hpp"
+
+namespace feedhorn::core {
+
+struct JobOptions {
+  int threads = 0;
+  std::string report_path = {};
+  std::string command = {};  ///< as the user typed it, for the record
+};
+
+class Job {
+ public:
+  /// The dry run: afterwards everything that can be checked without data has been.
+  Job(const Catalogue& catalogue, Recipe recipe, JobOptions options);
+
+  /// Returns the exit status: 0, or 3 if a stage did not converge.
+  int run();
+
+  Json report() { return session_.report(); }
+  Session& session() { return session_; }
+  const Pipeline& pipeline() const { return pipeline_; }
+
+ private:
+  void extend(Json& report) const;
+
+  Recipe recipe_;
+  JobOptions options_;
+  std::string started_;
+  Session session_;
+  Pipeline pipeline_;
+  std::string report_temporary_;
+};
+
+}  // namespace feedhorn::core

@@ -1,0 +1,70 @@
+// What the plugins of one run share: backends, open files, outputs and the console.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "catalogue.hpp"
+#include "console.hpp"
+#include "feedhorn/abi/device.h"
+#include "instance.hpp"
+#include "outputs.hpp"
+#include "recipe.hpp"
+
+namespace feedhorn::core {
+
+class Session {
+ public:
+  /// Starts every backend that is asked for by name. 0 threads means all usable cores.
+  Session(const Catalogue& catalogue, Bindings bindings, int threads);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session();
+
+  int threads() const { return threads_; }
+  const Catalogue& catalogue() const { return catalogue_; }
+  Console& console() { return console_; }
+  Outputs& outputs() { return outputs_; }
+
+  /// The name of the best device that works here and suits all named backends.
+  const std::string& run_device();
+  /// The backend of a role for data on `device`; started at the first request.
+  std::shared_ptr<Instance> service(const std::string& role, const std::string& device);
+  fh_device_info device_info(const std::string& device);
+  /// An instance of the format plugin that recognises the file.
+  std::shared_ptr<Instance> open_file(const std::string& path);
+
+  void note_request(const std::string& role) { requested_roles_.insert(role); }
+  /// Warns of each named backend that no plugin has asked for.
+  void warn_of_idle_backends();
+
+  void mark_unconverged(const std::string& reason);
+  bool unconverged() const { return unconverged_; }
+
+  /// Backends, times, memory, warnings and outputs; then whatever `extend_report` adds.
+  Json report();
+  std::function<void(Json&)> extend_report;
+
+ private:
+  void check_binding(const std::string& role, const Binding& binding) const;
+  std::shared_ptr<Instance> start(const PluginEntry& entry);
+  /// The role=plugin that has no code for this device, or "".
+  std::string obstacle_to(const std::string& device) const;
+
+  const Catalogue& catalogue_;
+  Bindings bindings_;
+  int threads_;
+  Clock::time_point started_ = Clock::now();
+  Console console_;
+  Outputs outputs_;
+  std::string run_device_;
+  std::vector<std::shared_ptr<Instance>> services_;
+  std::set<std::string> requested_roles_ = {"device", "comm"};
+  Json passed_over_ = Json::object();
+  bool unconverged_ = false;
+};
+
+}  // namespace feedhorn::core
