@@ -132,15 +132,15 @@ class Fftw {
   }
 
  private:
-  /// Zero: do not measure. Measuring takes about a second and gains a fraction of the run time.
+  /// Zero: do not measure. Measuring takes about half a second and saves a third or more.
   double seconds_to_plan(const fh_fft_spec& spec) const {
     constexpr double kSecondsPerByte = 0.5e-9;
-    constexpr double kWorthMeasuring = 5;
+    constexpr double kWorthMeasuring = 1.5;
     const double expected = static_cast<double>(FftSide(spec, true).bytes) *
                             static_cast<double>(spec.executions) * kSecondsPerByte /
                             host_.threads();
     if (planning_ == "measure") return 60;
-    return planning_ == "auto" && expected > kWorthMeasuring ? expected / 4 : 0;
+    return planning_ == "auto" && expected > kWorthMeasuring ? expected : 0;
   }
 
   Host host_;

@@ -1,0 +1,23 @@
+add_library(direct-sums-cpu STATIC direct/sums_cpu.cpp)
+target_link_libraries(direct-sums-cpu PUBLIC simd-support)
+
+add_library(wstack-planning STATIC
+  wstack/kernel.cpp wstack/occupancy.cpp wstack/plan.cpp wstack/scheme.cpp)
+target_link_libraries(wstack-planning PUBLIC plugin-support)
+
+add_library(wstack-engine-cpu OBJECT wstack/sweeps.cpp wstack/cpu/patch.cpp wstack/cpu/planes.cpp
+  wstack/cpu/row_screen.cpp wstack/cpu/run_index.cpp wstack/cpu/spreader.cpp)
+target_link_libraries(wstack-engine-cpu PUBLIC wstack-planning simd-support)
+
+if(FEEDHORN_HAVE_CUDA)
+  add_library(direct-sums-cuda STATIC direct/sums_cuda.cu)
+  target_link_libraries(direct-sums-cuda PUBLIC cuda-support)
+
+  add_library(wstack-engine-cuda OBJECT
+    wstack/cuda/planes.cu wstack/cuda/sample_index.cu wstack/cuda/spreader.cu)
+  add_as_cuda(wstack-engine-cuda wstack/sweeps.cpp)
+  target_link_libraries(wstack-engine-cuda PUBLIC wstack-planning cuda-support)
+endif()
+
+add_plugin_on_each_device(gridder-direct direct-sums direct/direct.cpp)
+add_plugin_on_each_device(gridder-wstack wstack-engine wstack/wstack.cpp)

@@ -1,0 +1,191 @@
+// Shares the bins out among threads, and moves their patches to and from the tiles.
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <mutex>
+
+#include "common/parallel.hpp"
+#include "patch.hpp"
+
+namespace feedhorn::wstack {
+namespace {
+
+/// A float sum of equal terms drifts, so longer jobs go on in double after so many samples.
+constexpr int64_t kSamplesInFloat = 8192;
+
+template <class Real>
+class CpuSpreader : public Spreader {
+ public:
+  CpuSpreader(const Context& context, const Scheme& scheme, int data_bits, const Blocks& blocks,
+              const PatchFunctions<Real>& kernels)
+      : context_(context),
+        kernels_(kernels),
+        index_(index_runs(context, scheme.mapping, data_bits, blocks)) {
+    const int support = scheme.uv.support;
+    const int lanes = best_patch_kernels().cell_lanes(scheme.bits, scheme.w.support);
+    setup_ = {scheme.mapping, data_bits,        blocks.data(),   {}, kTile + support - 1,
+              lanes,          scheme.uv.degree, scheme.w.degree, {}, {}};
+    for (const fh_sample_block& block : blocks) {
+      auto& padded =
+          frequencies_.emplace_back(block.frequencies, block.frequencies + block.channels);
+      padded.resize(padded.size() + 8);
+      setup_.frequencies.push_back(padded.data());
+    }
+    for (int i = 0; i < std::ssize(scheme.uv.coefficients); ++i) {
+      const double sign = i % support % 2 == 0 ? 1 : -1;
+      setup_.uv_polynomial.push_back(static_cast<Real>(sign * scheme.uv.coefficients[i]));
+    }
+    for (int power = 0; power <= scheme.w.degree; ++power) {
+      for (int lane = 0; lane < lanes; ++lane) {
+        const bool used = lane / 2 < scheme.w.support;
+        setup_.w_polynomial.push_back(
+            used ? static_cast<Real>(scheme.w.coefficients[power * scheme.w.support + lane / 2])
+                 : 0);
+      }
+    }
+    const int patch_size = setup_.span * setup_.span * lanes;
+    for (int thread = 0; thread < context.host.threads(); ++thread) {
+      patches_.push_back(context.device.array<Real>(patch_size));
+      long_sums_.push_back(context.device.zeroed_array<double>(patch_size));
+    }
+  }
+
+  const Bins& bins() const override { return index_.bins; }
+  bool covers_all() const override { return index_.covers_all; }
+
+  void spread(const Batch& batch, const void* const* visibilities, const Tiles& tiles) override {
+    for (const Array<Real>& patch : patches_) std::fill_n(patch.data(), patch.size(), Real{0});
+    for_each_job(batch, [&](std::span<const Run> runs, int thread) {
+      const Bin bin = setup_.mapping.bin(runs[0].key);
+      const Array<Real>& patch = patches_[thread];
+      const Array<double>& long_sum = long_sums_[thread];
+      CellRange touched;
+      for (bool is_long = false; !runs.empty();) {
+        size_t taken = 0;
+        for (int64_t samples = 0; taken < runs.size() && samples < kSamplesInFloat;) {
+          samples += runs[taken++].channels;
+        }
+        kernels_.spread(setup_, runs.first(taken), visibilities, patch.data(), touched);
+        runs = runs.subspan(taken);
+        is_long = is_long || !runs.empty();
+        if (!is_long) return add_to_tiles(bin, touched, patch.data(), tiles);
+        for (int64_t i = 0; i < patch.size(); ++i) long_sum[i] += std::exchange(patch[i], Real{0});
+      }
+      add_to_tiles(bin, touched, long_sum.data(), tiles);
+    });
+  }
+
+  void interpolate(const Batch& batch, const Tiles& tiles, void* const* visibilities) override {
+    for (const Array<Real>& patch : patches_) std::fill_n(patch.data(), patch.size(), Real{0});
+    for_each_job(batch, [&](std::span<const Run> runs, int thread) {
+      Real* patch = patches_[thread].data();
+      const CellRange all{0, kTile - 1, 0, kTile - 1};
+      pair_cells<false>(setup_.mapping.bin(runs[0].key), all, patch, tiles,
+                        [](Real& in_patch, const Real& in_tile) { in_patch = in_tile; });
+      kernels_.interpolate(setup_, runs, patch, visibilities);
+    });
+  }
+
+ private:
+  /// Most samples lie in a few bins, which are cut up to keep all threads busy.
+  template <class Work>
+  void for_each_job(const Batch& batch, const Work& work) const {
+    const std::vector<int64_t>& first = index_.bins.first;
+    const int threads = context_.host.threads();
+    const int64_t runs = first[batch.end_bin] - first[batch.first_bin];
+    const int64_t longest = std::clamp<int64_t>(runs / threads / 16, 1024, 1 << 15);
+    std::vector<std::span<const Run>> jobs;
+    for (int64_t bin = batch.first_bin; bin < batch.end_bin; ++bin) {
+      for (int64_t run = first[bin]; run < first[bin + 1]; run += longest) {
+        jobs.emplace_back(index_.runs.data() + run, std::min(longest, first[bin + 1] - run));
+      }
+    }
+    // Neighbouring jobs share tiles, so a thread takes several when they are many and small.
+    const int64_t grain = 1 + std::ssize(jobs) * 64 / std::max<int64_t>(runs, 1);
+    parallel_ranges(threads, std::ssize(jobs), grain, [&](int64_t job, int64_t end, int thread) {
+      for (; job < end; ++job) work(jobs[job], thread);
+    });
+  }
+
+  /// Leaves the patch zero.
+  template <class Sum>
+  void add_to_tiles(Bin bin, const CellRange& touched, Sum* patch, const Tiles& tiles) {
+    pair_cells<true>(bin, touched, patch, tiles, [](Sum& in_patch, Real& in_tile) {
+      in_tile += static_cast<Real>(std::exchange(in_patch, Sum{0}));
+    });
+  }
+
+  /// Visits each real of the patch's footprints together with its twin in the four tiles below.
+  template <bool kLock, class Sum, class Visit>
+  void pair_cells(Bin bin, const CellRange& range, Sum* patch, const Tiles& tiles,
+                  const Visit& visit) {
+    const Mapping& mapping = setup_.mapping;
+    const ptrdiff_t lanes = setup_.lanes;
+    for (int quarter = 0; quarter < 4; ++quarter) {
+      const int shift_u = quarter / 2 * kTile;
+      const int shift_v = quarter % 2 * kTile;
+      const int first_u = std::max(range.low_u, shift_u);
+      const int first_v = std::max(range.low_v, shift_v);
+      const int end_u = std::min(range.high_u + mapping.support, shift_u + kTile);
+      const int count_v = std::min(range.high_v + mapping.support, shift_v + kTile) - first_v;
+      if (first_u >= end_u || count_v <= 0) continue;
+      const int tile_u = shift_u == 0 ? bin.tile_u : next_tile(bin.tile_u, mapping.tiles_u);
+      const int tile_v = shift_v == 0 ? bin.tile_v : next_tile(bin.tile_v, mapping.tiles_v);
+      std::unique_lock lock(locks_[(tile_u * 61 + tile_v) % locks_.size()].mutex, std::defer_lock);
+      if (kLock) lock.lock();
+      for (int plane = 0; plane < mapping.w_support; ++plane) {
+        Real* tile = static_cast<Real*>(tiles.ring) +
+                     2 * tiles.map.find(bin.interval + plane, tile_u, tile_v);
+        for (int u = first_u; u < end_u; ++u) {
+          Sum* __restrict in_patch = patch + (u * setup_.span + first_v) * lanes + 2 * plane;
+          Real* __restrict in_tile = tile + 2 * ((u - shift_u) * kTile + first_v - shift_v);
+          for (int v = 0; v < count_v; ++v) {
+            visit(in_patch[v * lanes], in_tile[2 * v]);
+            visit(in_patch[v * lanes + 1], in_tile[2 * v + 1]);
+          }
+        }
+      }
+    }
+  }
+
+  struct alignas(64) Lock {
+    std::mutex mutex;
+  };
+
+  Context context_;
+  PatchFunctions<Real> kernels_;
+  RunIndex index_;
+  PatchSetup<Real> setup_;
+  std::vector<std::vector<double>> frequencies_;
+  std::vector<Array<Real>> patches_;
+  std::vector<Array<double>> long_sums_;
+  std::array<Lock, 1024> locks_;
+};
+
+}  // namespace
+
+int spread_bits(const Scheme& scheme) { return scheme.bits; }
+
+// Nanoseconds on one core.
+Costs device_costs() {
+  const PatchKernels& kernels = best_patch_kernels();
+  const auto sample = [&kernels](int bits, int support, int w_support) {
+    const int vectors = kernels.cell_lanes(bits, w_support) * bits / 8 / kernels.vector_bytes;
+    return 4 + 0.2 * vectors * (support * (support + 1) + w_support);
+  };
+  const auto line = [](int bits, int cells) { return 0.2 * bits / 32 * cells * std::log2(cells); };
+  return {sample, line, 0.4};
+}
+
+std::unique_ptr<Spreader> make_spreader(const Context& context, const Scheme& scheme, int data_bits,
+                                        const Blocks& blocks) {
+  const PatchKernels& kernels = best_patch_kernels();
+  if (scheme.bits == 32) {
+    return std::make_unique<CpuSpreader<float>>(context, scheme, data_bits, blocks,
+                                                kernels.in_float);
+  }
+  return std::make_unique<CpuSpreader<double>>(context, scheme, data_bits, blocks,
+                                               kernels.in_double);
+}
+
+}  // namespace feedhorn::wstack

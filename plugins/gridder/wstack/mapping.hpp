@@ -1,0 +1,87 @@
+// From a sample's coordinates to cells, tiles and planes. Shared by the CPU and CUDA kernels.
+//
+// The uv grid is cut into tiles of 16 x 16 cells, and w into intervals. A sample belongs to the
+// bin (interval, u tile, v tile) that holds the first cell and plane of its footprint.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include "common/portable.hpp"
+
+namespace feedhorn::wstack {
+
+constexpr int kTile = 16;
+constexpr int kTileCells = kTile * kTile;
+
+/// The widest kernels that the code for each precision takes.
+constexpr int max_support(int bits) { return bits == 32 ? 8 : 14; }
+constexpr int kMinSupport = 4;
+
+/// Positions are in cells (intervals for w) and are linear in frequency: slope * hertz + offset.
+struct RowSlopes {
+  double u, v, w;
+  double sign;  ///< -1 where the row was mirrored to make w positive, which conjugates V
+};
+
+struct Bin {
+  int interval, tile_u, tile_v;
+};
+
+struct Mapping {
+  int tiles_u = 0, tiles_v = 0, intervals = 0;
+  int support = 0, w_support = 0;
+  double scale_u = 0, scale_v = 0, scale_w = 0;  ///< for metres times hertz
+  double offset_uv = 0, offset_w = 0;
+  /// A sample at w position s is turned by -(phase_offset + s * phase_slope), to centre n - 1.
+  double phase_offset = 0, phase_slope = 0;
+
+  FH_PORTABLE int cells_u() const { return tiles_u * kTile; }
+  FH_PORTABLE int cells_v() const { return tiles_v * kTile; }
+  FH_PORTABLE int planes() const { return intervals + w_support - 1; }
+
+  FH_PORTABLE RowSlopes slopes(const double* uvw) const {
+    const double sign = uvw[2] < 0 ? -1 : 1;
+    return {sign * uvw[0] * scale_u, sign * uvw[1] * scale_v, sign * uvw[2] * scale_w, sign};
+  }
+
+  FH_PORTABLE uint64_t key(Bin bin) const {
+    return (static_cast<uint64_t>(bin.interval) * tiles_u + bin.tile_u) * tiles_v + bin.tile_v;
+  }
+  FH_PORTABLE Bin bin(uint64_t key) const {
+    const uint64_t band = key / tiles_v;
+    return {static_cast<int>(band / tiles_u), static_cast<int>(band % tiles_u),
+            static_cast<int>(key % tiles_v)};
+  }
+  FH_PORTABLE uint64_t key_limit() const { return key({intervals, 0, 0}); }
+
+  /// Rounding may put the outermost samples a hair outside the range of w.
+  FH_PORTABLE int interval_of(double position) const {
+    const int interval = static_cast<int>(position);
+    return interval < intervals ? interval : intervals - 1;
+  }
+};
+
+/// The grid is periodic.
+FH_PORTABLE inline int wrap(int64_t index, int period) {
+  if (index < -period || index >= period) index %= period;
+  return static_cast<int>(index < 0 ? index + period : index);
+}
+
+FH_PORTABLE inline int next_tile(int tile, int tiles) { return tile + 1 == tiles ? 0 : tile + 1; }
+
+/// The image side of the transform. Plane j lies at w = first_w + j * w_step.
+struct Screen {
+  int width = 0, height = 0;
+  double pixel = 0;
+  double z_centre = 0;
+  double first_w = 0, w_step = 0;
+
+  /// n - 1 less its centre, for l^2 + m^2 = r2, without cancellation.
+  FH_PORTABLE double z(double r2) const {
+    r2 = r2 < 1 ? r2 : 1;
+    return -r2 / (1 + std::sqrt(1 - r2)) - z_centre;
+  }
+};
+
+}  // namespace feedhorn::wstack

@@ -1,0 +1,59 @@
+// Chooses grid sizes, kernels, planes and precision: the cheapest set that meets epsilon.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "feedhorn/interfaces/gridder.h"
+#include "kernel.hpp"
+#include "mapping.hpp"
+
+namespace feedhorn::wstack {
+
+struct Settings {
+  double epsilon = 1e-4;
+  /// The classic mode has no error bound: nearest plane, Kaiser-Bessel kernel.
+  bool classic = false;
+  int planes = 0;
+  int support = 0;
+  double oversampling = 0;
+};
+
+/// Bounds on the rows that have any weight, in wavelengths.
+struct Extent {
+  double w_min = HUGE_VAL, w_max = 0;  ///< of |w|
+  double u_max = 0, v_max = 0;
+  int64_t samples = 0;
+  bool finite = true;
+
+  FH_PORTABLE void merge(const Extent& other) {
+    w_min = other.w_min < w_min ? other.w_min : w_min;
+    w_max = other.w_max > w_max ? other.w_max : w_max;
+    u_max = other.u_max > u_max ? other.u_max : u_max;
+    v_max = other.v_max > v_max ? other.v_max : v_max;
+    samples += other.samples;
+    finite = finite && other.finite;
+  }
+};
+
+/// A device's times, in any one unit. Only their ratios matter.
+struct Costs {
+  std::function<double(int bits, int support, int w_support)> sample;
+  /// One line through the FFT.
+  std::function<double(int bits, int cells)> line;
+  /// One pixel of one plane through the phase screen.
+  double pixel = 0;
+};
+
+struct Scheme {
+  int bits = 32;  ///< of the arithmetic, which may be wider than the data
+  Kernel uv, w;
+  Mapping mapping;
+  Screen screen;
+  double error_bound = 0;  ///< expected at the worst pixel; 0 in the classic mode
+};
+
+Scheme choose_scheme(const Settings& settings, const fh_image_grid& grid, const Extent& extent,
+                     const Costs& costs);
+
+}  // namespace feedhorn::wstack

@@ -1,0 +1,26 @@
+// The two plain passes of w-stacking, one over the rows and one over the image.
+#pragma once
+
+#include "engine.hpp"
+
+namespace feedhorn::wstack {
+
+Extent measure_extent(const Context& context, int data_bits, const Blocks& blocks);
+
+/// Divides out the kernels' responses and blanks what is off the sky.
+class Correction {
+ public:
+  Correction(const Context& context, const Scheme& scheme);
+
+  /// `to` may be `from` if their precisions are equal.
+  void apply(const void* from, int from_bits, void* to, int to_bits) const;
+
+ private:
+  Context context_;
+  Screen screen_;
+  double w_band_;
+  Array<double> along_x_, along_y_;  ///< by distance from the centre
+  Array<double> w_response_;
+};
+
+}  // namespace feedhorn::wstack
