@@ -3,6 +3,9 @@ add_library(plugin-support INTERFACE)
 target_include_directories(plugin-support INTERFACE .)
 target_link_libraries(plugin-support INTERFACE Feedhorn::sdk fmt::fmt OpenMP::OpenMP_CXX)
 
+add_library(text-table STATIC common/text_table.cpp)
+target_link_libraries(text-table PUBLIC plugin-support)
+
 # Kernels are built for AVX-512, AVX2 or NEON, and for emulated 128-bit vectors as the fallback.
 # They keep arrays of vectors, which the scalable targets do not allow.
 add_library(simd-support INTERFACE)
@@ -36,6 +39,6 @@ function(add_plugin_on_each_device name kernels)
   endforeach()
 endfunction()
 
-foreach(family device comm fft)
+foreach(family device comm fft gridder imaging io report)
   add_subdirectory(${family})
 endforeach()

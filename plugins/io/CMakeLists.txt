@@ -1,0 +1,21 @@
+add_library(fits-file STATIC fits/fits_file.cpp)
+target_link_libraries(fits-file PUBLIC plugin-support PkgConfig::Cfitsio)
+
+feedhorn_add_plugin(format-fits SOURCES fits/fits.cpp LIBRARIES fits-file)
+feedhorn_add_plugin(format-uvfits SOURCES uvfits/header.cpp uvfits/uvfits.cpp LIBRARIES fits-file)
+feedhorn_add_plugin(format-rick SOURCES rick/rick.cpp LIBRARIES plugin-support)
+if(TARGET casacore)
+  # Not linked to the SDK, which would raise it to C++20: see tables.hpp.
+  add_library(ms-tables STATIC measurement-set/main_table.cpp measurement-set/subtables.cpp)
+  set_target_properties(ms-tables PROPERTIES CXX_STANDARD 17)
+  target_include_directories(ms-tables PRIVATE .. "${PROJECT_SOURCE_DIR}/sdk/include")
+  target_link_libraries(ms-tables PRIVATE feedhorn-abi fmt::fmt casacore)
+  feedhorn_add_plugin(format-measurement-set SOURCES measurement-set/measurement_set.cpp
+                      LIBRARIES plugin-support ms-tables)
+endif()
+
+feedhorn_add_plugin(stage-read-visibilities
+  SOURCES read-visibilities/inputs.cpp read-visibilities/read_visibilities.cpp
+          read-visibilities/stokes.cpp
+  LIBRARIES plugin-support)
+feedhorn_add_plugin(stage-write-fits SOURCES write-fits/write_fits.cpp LIBRARIES fits-file)

@@ -1,0 +1,141 @@
+#include "io/fits/fits_file.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+
+#include "feedhorn/error.hpp"
+
+namespace feedhorn {
+
+FitsFile::FitsFile(const std::string& path, std::string name, bool writing)
+    : name_(std::move(name)), writing_(writing) {
+  // An absolute name cannot begin with anything that CFITSIO treats specially.
+  const std::string absolute = std::filesystem::absolute(path).string();
+  int status = 0;
+  if (writing) {
+    fits_create_diskfile(&file_, absolute.c_str(), &status);
+  } else {
+    fits_open_diskfile(&file_, absolute.c_str(), READONLY, &status);
+  }
+  check(status);
+}
+
+FitsFile::~FitsFile() {
+  int ignored = 0;
+  if (file_ != nullptr) fits_close_file(file_, &ignored);
+}
+
+void FitsFile::close() {
+  int status = 0;
+  fits_close_file(std::exchange(file_, nullptr), &status);
+  check(status);
+}
+
+void FitsFile::check(int status) const {
+  if (status == 0) return;
+  std::array<char, FLEN_STATUS> reason{};
+  fits_get_errstatus(status, reason.data());
+  if (writing_) {
+    const bool system =
+        status == WRITE_ERROR || status == FILE_NOT_CREATED || status == FILE_NOT_CLOSED;
+    throw Error(
+        fmt::format("cannot write {}: {}", name_, system ? std::strerror(errno) : reason.data()));
+  }
+  const bool cut = status == END_OF_FILE || status == READ_ERROR || status == NO_END;
+  throw BadInput(fmt::format("{}: {}: {}", name_, cut ? "the file is truncated" : "not valid FITS",
+                             reason.data()));
+}
+
+std::optional<std::string> FitsFile::text(const std::string& key) const {
+  std::array<char, FLEN_VALUE> value{};
+  int status = 0;
+  if (fits_read_key_str(file_, key.c_str(), value.data(), nullptr, &status) != 0)
+    return std::nullopt;
+  const std::string found = value.data();
+  return found.substr(std::min(found.size(), found.find_first_not_of(' ')));
+}
+
+std::optional<double> FitsFile::number(const std::string& key) const {
+  double value = 0;
+  int status = 0;
+  if (fits_read_key_dbl(file_, key.c_str(), &value, nullptr, &status) != 0) return std::nullopt;
+  return value;
+}
+
+std::vector<std::pair<std::string, std::string>> FitsFile::cards() const {
+  int count = 0;
+  call(ffghsp, &count, nullptr);
+  std::vector<std::pair<std::string, std::string>> found;
+  for (int i = 1; i <= count; ++i) {
+    std::array<char, FLEN_KEYWORD> key{};
+    std::array<char, FLEN_VALUE> value{};
+    int status = 0;
+    if (fits_read_keyn(file_, i, key.data(), value.data(), nullptr, &status) == 0 &&
+        value[0] != 0) {
+      found.emplace_back(key.data(), value.data());
+    }
+  }
+  return found;
+}
+
+bool FitsFile::find_table(const std::string& name) const {
+  std::string writable = name;
+  int status = 0;
+  return fits_movnam_hdu(file_, ANY_HDU, writable.data(), 0, &status) == 0;
+}
+
+void FitsFile::go_to_primary() const { call(fits_movabs_hdu, 1, nullptr); }
+
+int FitsFile::find_column(std::string name) const {
+  int column = 0;
+  int status = 0;
+  return fits_get_colnum(file_, CASEINSEN, name.data(), &column, &status) == 0 ? column : 0;
+}
+
+std::vector<double> FitsFile::cell_numbers(const std::string& column, int64_t row) const {
+  constexpr long kMostValues = 1 << 20;
+  const int number = find_column(column);
+  if (number == 0) return {};
+  long count = 0;
+  call(fits_get_coltype, number, nullptr, &count, nullptr);
+  std::vector<double> values(std::clamp(count, 0L, kMostValues));
+  call(fits_read_col_dbl, number, row + 1, 1, std::ssize(values), 0.0, values.data(), nullptr);
+  return values;
+}
+
+std::string FitsFile::cell_text(const std::string& column, int64_t row) const {
+  const int number = find_column(column);
+  if (number == 0) return "";
+  int width = 0;
+  call(fits_get_col_display_width, number, &width);
+  std::string text(std::max(width, FLEN_VALUE) + 1, '\0');
+  char* first = text.data();
+  call(fits_read_col_str, number, row + 1, 1, 1, nullptr, &first, nullptr);
+  return first;
+}
+
+std::string FitsFile::truncation() const {
+  constexpr LONGLONG kRecord = 2880;
+  const auto size = static_cast<LONGLONG>(std::filesystem::file_size(name_));
+  LONGLONG end = 0;
+  for (int unit = 1, status = 0; fits_movabs_hdu(file_, unit, nullptr, &status) == 0; ++unit) {
+    call(fits_get_hduaddrll, nullptr, nullptr, &end);
+    if (end >= size) break;
+  }
+  go_to_primary();
+  // Some programs leave out the last unit's padding, and others append rubbish.
+  if (end - size >= kRecord) {
+    return fmt::format("its headers promise {} bytes, but it has {}", end, size);
+  }
+  std::string next(8, '\0');
+  std::ifstream(name_, std::ios::binary).seekg(end).read(next.data(), std::ssize(next));
+  return next == "XTENSION" ? "it ends inside the header of a table" : "";
+}
+
+}  // namespace feedhorn

@@ -1,0 +1,205 @@
+#include <casacore/casa/Containers/Record.h>
+#include <casacore/tables/Tables/ArrayColumn.h>
+#include <casacore/tables/Tables/RefRows.h>
+#include <casacore/tables/Tables/ScalarColumn.h>
+#include <casacore/tables/Tables/TableDesc.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "feedhorn/error.hpp"
+#include "tables.hpp"
+
+namespace feedhorn::ms {
+namespace {
+
+using casacore::ArrayColumn;
+using casacore::IPosition;
+using casacore::RefRows;
+using casacore::ScalarColumn;
+namespace fs = std::filesystem;
+
+/// Stretches of neighbouring rows, which the storage managers read fastest.
+RefRows as_slices(const uint64_t* rows, size_t count) {
+  std::vector<casacore::rownr_t> slices;
+  for (size_t first = 0, last = 0; first < count; first = ++last) {
+    while (last + 1 < count && rows[last + 1] == rows[last] + 1) ++last;
+    slices.insert(slices.end(), {rows[first], rows[last], 1});
+  }
+  return {casacore::Vector<casacore::rownr_t>(slices), /*isSliced=*/true};
+}
+
+/// Reads straight into `to`, unless the values must be widened.
+template <class Stored, class Wanted>
+void read_cells(const Table& table, const std::string& column, const RefRows& rows,
+                const IPosition& shape, Wanted* to) {
+  if constexpr (std::is_same_v<Stored, Wanted>) {
+    casacore::Array<Stored> cells(shape, to, casacore::SHARE);
+    ArrayColumn<Stored>(table, column).getColumnCells(rows, cells);
+  } else {
+    const casacore::Array<Stored> cells = ArrayColumn<Stored>(table, column).getColumnCells(rows);
+    if (cells.shape() != shape) throw BadInput("the cells of " + column + " have the wrong shape");
+    std::copy_n(cells.data(), cells.size(), to);
+  }
+}
+
+/// Calls visit(first row, slicer) for pieces that cover the table.
+template <class Visit>
+void in_pieces(const Table& table, const Visit& visit) {
+  constexpr int64_t kRows = 1 << 17;
+  const int64_t rows = row_count(table);
+  for (int64_t first = 0; first < rows; first += kRows) {
+    visit(first,
+          casacore::Slicer(IPosition(1, first), IPosition(1, std::min(kRows, rows - first))));
+  }
+}
+
+IPosition cell_shape(const Setup& setup) {
+  return IPosition(2, static_cast<ssize_t>(setup.correlations.size()),
+                   static_cast<ssize_t>(setup.frequencies.size()));
+}
+
+template <class Real>
+void read_rows_as(const Table& main, const std::string& column, const Window& window,
+                  const fh_raw_rows& request) {
+  const RefRows rows = as_slices(&window.rows.at(request.first_row), request.rows);
+  const IPosition shape = cell_shape(window.setup).concatenate(IPosition(1, request.rows));
+  const int64_t hands = shape[0];
+  const int64_t channels = shape[1];
+  auto* weights = static_cast<Real*>(request.weights);
+  read_cells<double>(main, "UVW", rows, IPosition(2, 3, request.rows), request.uvw);
+  read_cells<casacore::Complex>(main, column, rows, shape,
+                                static_cast<std::complex<Real>*>(request.values));
+  if (window.has_weight_spectrum) {
+    read_cells<float>(main, "WEIGHT_SPECTRUM", rows, shape, weights);
+  } else {
+    std::vector<float> by_row(hands * request.rows);
+    read_cells<float>(main, "WEIGHT", rows, IPosition(2, hands, request.rows), by_row.data());
+    for (int64_t row = 0, at = 0; row < request.rows; ++row) {
+      for (int64_t c = 0; c < channels; ++c) {
+        for (int64_t h = 0; h < hands; ++h) weights[at++] = by_row[row * hands + h];
+      }
+    }
+  }
+  // As bytes, so that the compiler vectorises the loop.
+  std::vector<uint8_t> flags(shape.product());
+  read_cells<bool>(main, "FLAG", rows, shape, reinterpret_cast<bool*>(flags.data()));
+  std::transform(flags.begin(), flags.end(), weights, weights,
+                 [](uint8_t flag, Real weight) { return flag != 0 ? 0 : weight; });
+}
+
+uint64_t tile_bytes(const casacore::Record& cubes) {
+  uint64_t bytes = 0;
+  for (int i = 0; i < static_cast<int>(cubes.nfields()); ++i) {
+    const casacore::Record& cube = cubes.subRecord(i);
+    const auto shape = cube.toArrayInt64("CubeShape").tovector();
+    const auto tile = cube.toArrayInt64("TileShape").tovector();
+    uint64_t size = cube.asInt64("BucketSize");
+    for (size_t axis = 0; axis < shape.size(); ++axis)
+      size *= (shape[axis] + tile.at(axis) - 1) / tile.at(axis);
+    bytes += size;
+  }
+  return bytes;
+}
+
+}  // namespace
+
+std::shared_ptr<const Table> open_table(const std::string& path) {
+  return std::make_shared<Table>(path, casacore::TableLock(casacore::TableLock::NoLocking),
+                                 Table::Old);
+}
+
+// casacore does not notice a short read, and would return stale memory as data.
+void check_not_truncated(const Table& table) {
+  for (const casacore::String& part : table.getPartNames(true)) {
+    const casacore::Record managers = open_table(part)->dataManagerInfo();
+    for (int i = 0; i < static_cast<int>(managers.nfields()); ++i) {
+      const casacore::Record& manager = managers.subRecord(i);
+      const casacore::Record& spec = manager.subRecord("SPEC");
+      if (!spec.isDefined("HYPERCUBES")) continue;
+      const std::string prefix = fmt::format("table.f{}_TSM", manager.asuInt("SEQNR"));
+      uint64_t found = 0;
+      for (const auto& file : fs::directory_iterator(std::string(part))) {
+        if (file.path().filename().string().rfind(prefix, 0) == 0) found += file.file_size();
+      }
+      const uint64_t expected = tile_bytes(spec.subRecord("HYPERCUBES"));
+      if (found < expected) {
+        throw BadInput(
+            fmt::format("the file is truncated: {}* has {} of {} bytes", prefix, found, expected));
+      }
+    }
+  }
+}
+
+int64_t row_count(const Table& main) { return static_cast<int64_t>(main.nrow()); }
+
+double time_of(const Table& main, uint64_t row) {
+  return row < main.nrow() ? ScalarColumn<double>(main, "TIME")(row) : 0;
+}
+
+std::vector<std::string> data_columns(const Table& main) {
+  std::vector<std::string> names;
+  for (const casacore::String& name : main.tableDesc().columnNames()) {
+    const casacore::ColumnDesc& column = main.tableDesc().columnDesc(name);
+    if (column.isArray() && column.dataType() == casacore::TpComplex) names.push_back(name);
+  }
+  return names;
+}
+
+std::map<int, int64_t> count_rows(const Table& main, const char* column) {
+  std::map<int, int64_t> counts;
+  in_pieces(main, [&](int64_t /*first*/, const casacore::Slicer& piece) {
+    for (const int id : ScalarColumn<int>(main, column).getColumnRange(piece)) ++counts[id];
+  });
+  return counts;
+}
+
+std::map<int, Window> scan_rows(const Table& main, int64_t field) {
+  std::map<int, Window> windows;
+  in_pieces(main, [&](int64_t first, const casacore::Slicer& piece) {
+    const auto integers = [&](const char* name) {
+      return ScalarColumn<int>(main, name).getColumnRange(piece);
+    };
+    const casacore::Vector<int> fields = integers("FIELD_ID");
+    if (std::find(fields.cbegin(), fields.cend(), field) == fields.cend()) return;
+    const casacore::Vector<int> descriptions = integers("DATA_DESC_ID");
+    const casacore::Vector<int> antenna1 = integers("ANTENNA1");
+    const casacore::Vector<int> antenna2 = integers("ANTENNA2");
+    const casacore::Vector<bool> flagged =
+        ScalarColumn<bool>(main, "FLAG_ROW").getColumnRange(piece);
+    const casacore::Array<double> uvw = ArrayColumn<double>(main, "UVW").getColumnRange(piece);
+    if (uvw.size() != 3 * fields.size()) throw BadInput("UVW does not have three values a row");
+    for (size_t i = 0; i < fields.size(); ++i) {
+      if (fields[i] != field || antenna1[i] == antenna2[i]) continue;
+      Window& window = windows[descriptions[i]];
+      if (flagged[i]) continue;
+      window.rows.push_back(first + i);
+      window.baselines.add(uvw.data()[3 * i], uvw.data()[3 * i + 1]);
+    }
+  });
+  for (auto& [id, window] : windows) window.setup = read_setup(main, id);
+  return windows;
+}
+
+void check_cells(const Table& main, const std::string& column, Window& window) {
+  const uint64_t row = window.rows[0];
+  const IPosition expected = cell_shape(window.setup);
+  const casacore::TableColumn data(main, column);
+  if (!data.isDefined(row) || !data.shape(row).isEqual(expected)) {
+    throw BadInput(
+        fmt::format("in spw {}, {} is empty or does not have {} channels of {} correlations",
+                    window.setup.window, column, expected[1], expected[0]));
+  }
+  if (main.tableDesc().isColumn("WEIGHT_SPECTRUM")) {
+    const casacore::TableColumn spectrum(main, "WEIGHT_SPECTRUM");
+    window.has_weight_spectrum = spectrum.isDefined(row) && spectrum.shape(row).product() > 0;
+  }
+}
+
+void read_rows(const Table& main, const std::string& column, const Window& window,
+               const fh_raw_rows& request) {
+  (request.bits == 32 ? read_rows_as<float> : read_rows_as<double>)(main, column, window, request);
+}
+
+}  // namespace feedhorn::ms

@@ -1,0 +1,77 @@
+// All use of casacore. Its headers before version 3.6 do not compile as C++20, so the sources
+// behind this header are C++17 and the plugin sees no casacore type whole.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "common/baseline_range.hpp"
+#include "feedhorn/interfaces/visibility_file.h"
+
+namespace casacore {
+class Table;
+}
+
+namespace feedhorn::ms {
+
+using casacore::Table;
+
+// Subtables. Each is opened only when it is needed, since some may be missing.
+
+/// What one DATA_DESC_ID stands for.
+struct Setup {
+  int window;
+  std::vector<double> frequencies;
+  double channel_width;
+  std::vector<std::string> correlations;
+};
+
+Setup read_setup(const Table& main, int data_description);
+
+struct Field {
+  std::string name;
+  double ra, dec;
+  std::string frame;
+};
+
+Field read_field(const Table& main, int64_t field);
+
+/// From tables that imaging can do without: empty or zero where they are missing.
+struct Instrument {
+  std::string telescope, observer;
+  double dish_diameter = 0;
+  int64_t antennas = 0;
+};
+
+Instrument read_instrument(const Table& main);
+
+// The main table.
+
+/// Read-only and without a lock, which would write to the set.
+std::shared_ptr<const Table> open_table(const std::string& path);
+void check_not_truncated(const Table& table);
+
+int64_t row_count(const Table& main);
+double time_of(const Table& main, uint64_t row);
+std::vector<std::string> data_columns(const Table& main);
+/// For each value of an integer column.
+std::map<int, int64_t> count_rows(const Table& main, const char* column);
+
+/// The cross-correlation rows of one field and DATA_DESC_ID that FLAG_ROW leaves.
+struct Window {
+  Setup setup;
+  std::vector<uint64_t> rows;
+  BaselineRange baselines;
+  bool has_weight_spectrum = false;
+};
+
+std::map<int, Window> scan_rows(const Table& main, int64_t field);
+/// Also finds out which weights the window has.
+void check_cells(const Table& main, const std::string& column, Window& window);
+void read_rows(const Table& main, const std::string& column, const Window& window,
+               const fh_raw_rows& request);
+
+}  // namespace feedhorn::ms

@@ -1,0 +1,190 @@
+#include "inputs.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cfloat>
+#include <cmath>
+#include <set>
+
+#include "common/sky_text.hpp"
+
+namespace feedhorn {
+namespace {
+
+/// "IQ" and "I,Q" are the same.
+std::vector<std::string> parse_stokes(const Value& words) {
+  std::vector<std::string> names;
+  for (const Value& word : words.items()) {
+    for (const unsigned char letter : word.text().empty() ? "?" : word.text()) {
+      const std::string name(1, static_cast<char>(std::toupper(letter)));
+      if (name.find_first_of("IQUV") != 0 || std::ranges::count(names, name) != 0) {
+        throw BadInput(fmt::format("stokes: expected each of I, Q, U and V at most once, got '{}'",
+                                   word.text()));
+      }
+      names.push_back(name);
+    }
+  }
+  return names;
+}
+
+/// Channels that a window lacks are left out, since windows differ in length.
+std::vector<int64_t> choose_channels(const Value& ranges, int64_t stored) {
+  std::set<int64_t> chosen;
+  for (int64_t c = 0; ranges.is_null() && c < stored; ++c) chosen.insert(c);
+  for (const Value& range : ranges.items()) {
+    const std::string& text = range.text();
+    const size_t dash = text.find_first_of("-~");
+    const auto number = [&](const std::string& digits) {
+      if (digits.empty() || digits.size() > 9 ||
+          digits.find_first_not_of("0123456789") != std::string::npos) {
+        throw BadInput(
+            fmt::format("channels: expected a number or a range such as 4-59, got '{}'", text));
+      }
+      return std::stoll(digits);
+    };
+    const int64_t first = number(text.substr(0, dash));
+    const int64_t last = dash == std::string::npos ? first : number(text.substr(dash + 1));
+    if (last < first) throw BadInput(fmt::format("channels: the range '{}' runs backwards", text));
+    for (int64_t c = first; c <= std::min(last, stored - 1); ++c) chosen.insert(c);
+  }
+  return {chosen.begin(), chosen.end()};
+}
+
+double separation(const Value& a, const Value& b) {
+  return std::hypot(
+      std::remainder(a["ra"].real() - b["ra"].real(), units::kTurn) * std::cos(a["dec"].real()),
+      a["dec"].real() - b["dec"].real());
+}
+
+class InputBuilder {
+ public:
+  InputBuilder(Host host, const Value& parameters)
+      : host_(host),
+        parameters_(parameters),
+        stokes_(parse_stokes(parameters["stokes"])),
+        uv_min_(parameters["uv_min"].real()),
+        uv_max_(parameters.has("uv_max") ? parameters["uv_max"].real() : DBL_MAX) {
+    if (uv_min_ >= uv_max_) throw BadInput("the selection is empty: uv_min is not below uv_max");
+    selection_.set("windows", parameters["spw"]);
+    for (const char* key : {"field", "column", "ra", "dec", "frequency", "channel_width"}) {
+      selection_.set(key, parameters[key]);
+    }
+  }
+
+  void add_file(const std::string& path) {
+    const auto file = host_.open_file<VisibilityFile>(path);
+    const Value summary = file.select(selection_);
+    if (!std::isfinite(summary["ra"].real() + summary["dec"].real())) {
+      throw BadInput(path + ": the phase centre is not a finite position");
+    }
+    int64_t position = 0;
+    for (const Value& window : summary["windows"].items())
+      add_window(path, file, position++, window);
+    if (first_.is_null()) {
+      first_ = summary;
+      describe(path, summary);
+    }
+    // A hundredth of a fringe on the longest baseline.
+    if (const double apart = separation(summary, first_); apart * longest_ > 0.01) {
+      throw BadInput(fmt::format(
+          "{}: its phase centre is {} from that of the first input; inputs must share one", path,
+          angle_text(apart)));
+    }
+  }
+
+  Inputs finish() {
+    if (inputs_.windows.empty()) {
+      throw BadInput(inputs_.description +
+                     ": the selection is empty: it holds no unflagged cross-correlation in these "
+                     "windows and channels");
+    }
+    for (const char* key : {"source", "telescope", "observer", "frame", "ra", "dec", "start_time",
+                            "dish_diameter", "field", "column"}) {
+      inputs_.header.set(key, first_[key]);
+    }
+    inputs_.header.set("stokes", stokes_)
+        .set("frequency", (lowest_ + highest_) / 2)
+        .set("bandwidth", highest_ - lowest_)
+        .set("shortest_baseline", std::max(shortest_, uv_min_))
+        .set("longest_baseline", std::min(longest_, uv_max_));
+    return std::move(inputs_);
+  }
+
+ private:
+  void describe(const std::string& path, const Value& summary) {
+    inputs_.description = path;
+    if (parameters_["path"].items().size() > 1) inputs_.description += " and the other inputs";
+    std::vector<int64_t> fields;
+    for (const Value& field : summary["fields"].items()) fields.push_back(field.integer());
+    if (fields.size() < 2) return;
+    inputs_.description +=
+        fmt::format(", field {} (of {})", summary["field"].integer(), fmt::join(fields, ", "));
+    if (!selection_.has("field"))
+      host_.warn("reading " + inputs_.description + "; choose another with field=");
+  }
+
+  void add_window(const std::string& path, const VisibilityFile& file, int64_t position,
+                  const Value& window) {
+    const std::string where = fmt::format("{}, spw {}", path, window["id"].integer());
+    const std::vector<Value>& stored = window["frequencies"].items();
+    std::vector<std::string> correlations;
+    for (const Value& name : window["correlations"].items()) correlations.push_back(name.text());
+    InputWindow input{file,
+                      position,
+                      window["rows"].integer(),
+                      {std::ssize(stored),
+                       std::ssize(correlations),
+                       choose_channels(parameters_["channels"], std::ssize(stored)),
+                       {},
+                       uv_min_,
+                       uv_max_},
+                      {}};
+    if (input.rows == 0 || input.filter.channels.empty()) return;
+    for (const std::string& name : stokes_) {
+      const std::optional<StokesFormula> formula = find_formula(name[0], correlations);
+      if (!formula) {
+        throw BadInput(fmt::format("{}: the correlations {} do not give Stokes {}", where,
+                                   fmt::join(correlations, " "), name));
+      }
+      input.formulas.push_back(*formula);
+    }
+    const double half_width = window["channel_width"].real() / 2;
+    for (const int64_t channel : input.filter.channels) {
+      const double frequency = stored[channel].real();
+      if (!(frequency > 0) || !std::isfinite(frequency + half_width)) {
+        throw BadInput(fmt::format("{}: channel {} is at {} Hz, and {} Hz wide", where, channel,
+                                   frequency, 2 * half_width));
+      }
+      input.filter.frequencies.push_back(frequency);
+      lowest_ = std::min(lowest_, frequency - half_width);
+      highest_ = std::max(highest_, frequency + half_width);
+      shortest_ =
+          std::min(shortest_, window["shortest_baseline"].real() * frequency / units::kLightSpeed);
+      longest_ =
+          std::max(longest_, window["longest_baseline"].real() * frequency / units::kLightSpeed);
+    }
+    inputs_.windows.push_back(std::move(input));
+  }
+
+  Host host_;
+  const Value& parameters_;
+  std::vector<std::string> stokes_;
+  double uv_min_, uv_max_;
+  Value selection_;
+  Value first_;
+  Inputs inputs_;
+  double lowest_ = DBL_MAX, highest_ = 0;
+  double shortest_ = DBL_MAX, longest_ = 0;
+};
+
+}  // namespace
+
+Inputs open_inputs(Host host, const Value& parameters) {
+  InputBuilder builder(host, parameters);
+  for (const Value& path : parameters["path"].items()) builder.add_file(path.text());
+  return builder.finish();
+}
+
+}  // namespace feedhorn
