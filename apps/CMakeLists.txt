@@ -6,3 +6,7 @@ target_link_libraries(feedhorn PRIVATE feedhorn-core CLI11::CLI11)
 add_executable(feedhorn-manifest manifest/main.cpp)
 add_executable(Feedhorn::manifest ALIAS feedhorn-manifest)
 target_link_libraries(feedhorn-manifest PRIVATE feedhorn-core)
+
+add_executable(feedhorn-bench
+  feedhorn-bench/imaging_bench.cpp feedhorn-bench/imaging_case.cpp feedhorn-bench/main.cpp)
+target_link_libraries(feedhorn-bench PRIVATE feedhorn-core simulated-array direct-sums-cpu CLI11::CLI11)

@@ -1,0 +1,126 @@
+#include "imaging_bench.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <functional>
+
+#include "feedhorn/device.hpp"
+#include "feedhorn/gridder.hpp"
+
+namespace feedhorn::bench {
+namespace {
+
+double seconds_of(const std::function<void()>& work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+/// Brings arrays to the device and back. A CPU works on the caller's arrays in place.
+class Transfers {
+ public:
+  explicit Transfers(const Device& device)
+      : device_(device), in_place_(device.info().type == FH_DEVICE_CPU) {}
+
+  template <class T>
+  const T* input(const std::vector<T>& values) {
+    if (in_place_) return values.data();
+    seconds += seconds_of(
+        [&] { buffers_.push_back(device_.upload(values.data(), values.size() * sizeof(T))); });
+    return static_cast<const T*>(buffers_.back()->data);
+  }
+
+  template <class T>
+  void* output(std::vector<T>& values) {
+    return in_place_ ? values.data()
+                     : buffers_.emplace_back(device_.allocate(values.size() * sizeof(T)))->data;
+  }
+
+  template <class T>
+  void fetch(const void* from, std::vector<T>& values) {
+    if (in_place_) return;
+    seconds += seconds_of(
+        [&] { device_.copy(values.data(), from, values.size() * sizeof(T), FH_COPY_TO_HOST); });
+  }
+
+  double seconds = 0;
+
+ private:
+  Device device_;
+  bool in_place_;
+  std::vector<Buffer> buffers_;
+};
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
+Value gridder_phases(Host host) { return host.report()["backends"]["gridder"]["phases"]; }
+
+/// `apply(plan, input, output)` is the one call to the gridder.
+template <class In, class Out, class Apply>
+Value time_direction(Host host, const ImagingCase& data, int repeats, const std::vector<In>& input,
+                     std::vector<Out>& output, const Apply& apply) {
+  const auto device = host.service<Device>();
+  const auto gridder = host.service<Gridder>();
+  std::vector<double> times;
+  double resident = 0;
+  Value phases;
+  for (int run = 0; run <= repeats; ++run) {
+    std::ranges::fill(output, Out(NAN));
+    const Value before = gridder_phases(host);
+    Transfers transfers(device);
+    Gridder::Plan plan;
+    const void* from = nullptr;
+    void* to = nullptr;
+    times.push_back(seconds_of([&] {
+      plan = gridder.plan(data.grid,
+                          {{sizeof(fh_sample_block), data.rows, std::ssize(data.frequencies),
+                            transfers.input(data.uvw), transfers.input(data.frequencies),
+                            transfers.input(data.weights)}});
+      from = transfers.input(input);
+      to = transfers.output(output);
+      apply(gridder, plan, from, to);
+      transfers.fetch(to, output);
+    }));
+    if (run < repeats) continue;
+    const Value after = gridder_phases(host);
+    phases.set("transfers", transfers.seconds);
+    for (const std::string& name : after.keys()) {
+      const double seconds = after[name].real() - (before.has(name) ? before[name].real() : 0);
+      if (seconds > 0) phases.set(name, seconds);
+    }
+    resident = seconds_of([&] {
+      apply(gridder, plan, from, to);
+      device.synchronize();
+    });
+  }
+  const std::vector<double> warm(times.begin() + 1, times.end());
+  return Value::map({{"seconds", median(warm)},
+                     {"runs", warm},
+                     {"first_run_seconds", times[0]},
+                     {"resident_seconds", resident},
+                     {"phases_of_last_run", phases}});
+}
+
+}  // namespace
+
+Value time_gridding(Host host, const ImagingCase& data, int repeats) {
+  std::vector<float> image(data.model.size());
+  return time_direction(host, data, repeats, data.values, image,
+                        [](const Gridder& gridder, const Gridder::Plan& plan, const void* from,
+                           void* to) { gridder.grid(plan, &from, to); })
+      .set("error", data.image_error(image));
+}
+
+Value time_degridding(Host host, const ImagingCase& data, int repeats) {
+  std::vector<std::complex<float>> predicted(data.values.size());
+  return time_direction(host, data, repeats, data.model, predicted,
+                        [](const Gridder& gridder, const Gridder::Plan& plan, const void* from,
+                           void* to) { gridder.degrid(plan, from, &to); })
+      .set("error", data.prediction_error(predicted));
+}
+
+}  // namespace feedhorn::bench

@@ -1,0 +1,148 @@
+#include "imaging_case.hpp"
+
+#include <cmath>
+#include <filesystem>
+#include <fstream>
+
+#include "common/parallel.hpp"
+#include "common/random.hpp"
+#include "embedded_host.hpp"
+#include "gridder/direct/sums.hpp"
+#include "imaging/simulate/array.hpp"
+
+namespace feedhorn::bench {
+namespace {
+
+constexpr int64_t kChannels = 20;
+constexpr int64_t kSources = 32;
+constexpr int64_t kCheckedPixels = 32;
+constexpr int64_t kCheckedRows = 2000;
+
+std::vector<direct::Direction> directions_of(const fh_image_grid& grid,
+                                             const std::vector<int64_t>& pixels) {
+  std::vector<direct::Direction> directions(pixels.size());
+  for (size_t i = 0; i < pixels.size(); ++i)
+    direct::pixel_direction(grid, pixels[i], directions[i]);
+  return directions;
+}
+
+std::vector<int64_t> random_picks(uint64_t seed, int64_t count, int64_t limit) {
+  std::vector<int64_t> picks(count);
+  for (int64_t i = 0; i < count; ++i) picks[i] = static_cast<int64_t>(random_bits(seed, i) % limit);
+  return picks;
+}
+
+template <class T>
+void write_array(const std::filesystem::path& path, const std::vector<T>& values) {
+  std::ofstream file(path, std::ios::binary);
+  file.write(reinterpret_cast<const char*>(values.data()),
+             static_cast<std::streamsize>(values.size() * sizeof(T)));
+  file.close();
+  if (!file) throw Error("cannot write " + path.string());
+}
+
+}  // namespace
+
+ImagingCase::ImagingCase(const ImagingSpec& spec, int threads)
+    : grid{sizeof(fh_image_grid), 32, spec.size, spec.size, 1.5 * units::kArcsecond} {
+  const imaging::Tracks tracks(spec.stations.empty() ? imaging::spiral_stations(spec.seed)
+                                                     : imaging::read_stations(spec.stations),
+                               52.9 * units::kDegree, 27.5 * units::kDegree, 8 * 3600,
+                               spec.integration);
+  rows = tracks.rows();
+  for (int c = 0; c < kChannels; ++c) frequencies.push_back(150.5e6 + 97656.25 * (c - 9.5));
+  uvw.resize(3 * rows);
+  values.resize(rows * kChannels);
+  weights.resize(rows * kChannels);
+  const direct::Direction corner = directions_of(grid, {0})[0];
+  parallel_ranges(threads, rows, 4096, [&](int64_t first, int64_t end, int /*thread*/) {
+    tracks.fill(first, end - first, &uvw[3 * first]);
+    for (int64_t row = first; row < end; ++row) {
+      const double* at = &uvw[3 * row];
+      const double delay =
+          (at[0] * corner.l + at[1] * corner.m + at[2] * corner.n_minus_1) / units::kLightSpeed;
+      std::complex<double> source = std::polar(0.1, units::kTurn * delay * frequencies[0]);
+      const std::complex<double> step =
+          std::polar(1.0, units::kTurn * delay * (frequencies[1] - frequencies[0]));
+      for (int64_t sample = row * kChannels; sample < (row + 1) * kChannels;
+           ++sample, source *= step) {
+        const auto draw = [&](int part) { return random_unit(spec.seed, 3 * sample + part) - 0.5; };
+        values[sample] = source + std::complex(draw(0), draw(1));
+        weights[sample] = static_cast<float>(1 + draw(2));
+      }
+    }
+  });
+  const int64_t pixels = spec.size * spec.size;
+  model.resize(pixels);
+  for (int64_t i = 0; i < kSources; ++i) {
+    const int64_t pixel =
+        i < 2 ? i * (pixels - 1) : static_cast<int64_t>(random_bits(spec.seed + 1, i) % pixels);
+    if (model[pixel] == 0) source_pixels_.push_back(pixel);
+    model[pixel] = 1;
+  }
+  sum_directly(spec.seed, threads);
+}
+
+void ImagingCase::sum_directly(uint64_t seed, int threads) {
+  const core::EmbeddedHost host(R"({"device": "cpu"})", threads);
+  const Context context{Host(host.get())};
+  checked_pixels_ = random_picks(seed + 2, kCheckedPixels, grid.width * grid.height);
+  right_pixels_.resize(kCheckedPixels);
+  direct::add_image_sums(
+      context, 32,
+      {sizeof(fh_sample_block), rows, kChannels, uvw.data(), frequencies.data(), weights.data()},
+      values.data(), directions_of(grid, checked_pixels_), right_pixels_.data());
+
+  checked_rows_ = random_picks(seed + 3, kCheckedRows, rows);
+  std::vector<double> some_uvw;
+  for (const int64_t row : checked_rows_)
+    some_uvw.insert(some_uvw.end(), &uvw[3 * row], &uvw[3 * row] + 3);
+  const std::vector<double> ones(kCheckedRows * kChannels, 1);
+  right_samples_.resize(ones.size());
+  direct::predict(context, 64,
+                  {sizeof(fh_sample_block), kCheckedRows, kChannels, some_uvw.data(),
+                   frequencies.data(), ones.data()},
+                  directions_of(grid, source_pixels_),
+                  std::vector<double>(source_pixels_.size(), 1), right_samples_.data());
+}
+
+double ImagingCase::image_error(const std::vector<float>& image) const {
+  double wrong = 0;
+  double whole = 0;
+  for (size_t i = 0; i < checked_pixels_.size(); ++i) {
+    wrong += std::norm(image[checked_pixels_[i]] - right_pixels_[i]);
+    whole += std::norm(right_pixels_[i]);
+  }
+  return std::sqrt(wrong / whole);
+}
+
+double ImagingCase::prediction_error(const std::vector<std::complex<float>>& predicted) const {
+  double wrong = 0;
+  double whole = 0;
+  for (size_t i = 0; i < right_samples_.size(); ++i) {
+    const std::complex<double> value =
+        predicted[checked_rows_[i / kChannels] * kChannels + i % kChannels];
+    wrong += std::norm(value - right_samples_[i]);
+    whole += std::norm(right_samples_[i]);
+  }
+  return std::sqrt(wrong / whole);
+}
+
+void ImagingCase::export_to(const std::string& folder) const {
+  const std::filesystem::path to = folder;
+  write_array(to / "uvw.f8", uvw);
+  write_array(to / "values.c8", values);
+  write_array(to / "weights.f4", weights);
+  write_array(to / "right_pixels.f8", right_pixels_);
+  write_array(to / "right_samples.c16", right_samples_);
+  const Value summary = Value::map({{"size", grid.width},
+                                    {"pixel", grid.pixel},
+                                    {"frequencies", frequencies},
+                                    {"source_pixels", source_pixels_},
+                                    {"checked_pixels", checked_pixels_},
+                                    {"checked_rows", checked_rows_}});
+  const std::string text = core::json_text(ValueView(summary).get());
+  write_array(to / "case.json", std::vector(text.begin(), text.end()));
+}
+
+}  // namespace feedhorn::bench

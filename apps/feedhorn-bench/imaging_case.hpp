@@ -1,0 +1,48 @@
+// The data of the imaging benchmarks, and their right answers.
+#pragma once
+
+#include <complex>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "feedhorn/interfaces/gridder.h"
+#include "feedhorn/value.hpp"
+
+namespace feedhorn::bench {
+
+struct ImagingSpec {
+  int64_t size;
+  double integration;    ///< seconds
+  std::string stations;  ///< a table; empty for the built-in array
+  uint64_t seed;
+};
+
+/// Eight hours of a LOFAR-like array in 20 channels, for pixels of 1.5 arcsec.
+struct ImagingCase {
+  ImagingCase(const ImagingSpec& spec, int threads);
+
+  /// Relative L2 errors on the checked pixels and rows.
+  double image_error(const std::vector<float>& image) const;
+  double prediction_error(const std::vector<std::complex<float>>& predicted) const;
+
+  /// Writes the arrays and case.json, so that a peer can be given the very same work.
+  void export_to(const std::string& folder) const;
+
+  fh_image_grid grid;
+  int64_t rows;
+  std::vector<double> uvw, frequencies;
+  std::vector<std::complex<float>> values;  ///< noise, and a source in the corner
+  std::vector<float> weights;
+  std::vector<float> model;  ///< a few sources, two of them in corners
+
+ private:
+  void sum_directly(uint64_t seed, int threads);
+
+  std::vector<int64_t> source_pixels_;
+  std::vector<int64_t> checked_pixels_, checked_rows_;
+  std::vector<double> right_pixels_;
+  std::vector<std::complex<double>> right_samples_;
+};
+
+}  // namespace feedhorn::bench
