@@ -1,0 +1,19 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+add_executable(feedhorn-tests
+  core/recipe_test.cpp
+  plugins/backends_test.cpp plugins/fft_test.cpp plugins/gridder_test.cpp
+  plugins/imaging_test.cpp plugins/text_table_test.cpp
+  support/operator_case.cpp
+  ../plugins/imaging/make-image/beam.cpp)
+target_include_directories(feedhorn-tests PRIVATE .)
+target_link_libraries(feedhorn-tests PRIVATE
+  feedhorn-core simd-support simulated-array wstack-planning GTest::gmock_main)
+gtest_discover_tests(feedhorn-tests DISCOVERY_MODE PRE_TEST)
+
+# Stages that exercise the runner, kept apart from the shipped plugins.
+foreach(probe collect count)
+  feedhorn_add_plugin(probe-${probe} SOURCES probes/${probe}.cpp
+                      FOLDER "${CMAKE_CURRENT_BINARY_DIR}/probes")
+endforeach()

@@ -71,9 +71,8 @@ void fit_taps(Kernel& kernel, const std::function<double(int j, double fraction)
 
 /// `window` is given on [-1, 1].
 Kernel window_kernel(int support, double oversampling, const Function& window) {
-  // At this degree the fit adds less than the kernel itself leaks.
-  const int degree = support + (oversampling > 1.9 ? 1 : 0);
-  Kernel kernel{support, degree, {}, 1 - support / 2.0, 1, 0.5 / oversampling};
+  // With the degree equal to the support, the fit adds nothing to what the kernel itself leaks.
+  Kernel kernel{support, support, {}, 1 - support / 2.0, 1, 0.5 / oversampling};
   const double peak = window(0);
   fit_taps(kernel, [&](int j, double fraction) {
     return window(2 * (j + kernel.first_offset - fraction) / support) / peak;
@@ -199,9 +198,11 @@ KernelQuality assess(const Kernel& kernel) {
 }
 
 Kernel prolate_kernel(int support, double oversampling) {
-  // The main lobe ends a little before the first alias of the image's edge.
+  // The main lobe ends a little before the first alias of the image's edge. The margin is a fit
+  // to the values that give the least error in assess().
+  const double margin = (0.45 + 0.85 / oversampling) / support;
   const std::vector<double> series =
-      prolate_series(kPi * support * (1 - 0.5 / oversampling) - 0.05);
+      prolate_series(kPi * support * (1 - 0.5 / oversampling) - margin);
   return window_kernel(support, oversampling,
                        [&](double x) { return even_legendre_sum(series, x); });
 }
