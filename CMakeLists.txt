@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(Feedhorn VERSION 0.1.0 LANGUAGES C CXX)
 
-option(FEEDHORN_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(FEEDHORN_TESTS "Build the tests" OFF)
 option(FEEDHORN_CUDA "Build the CUDA plugins when a toolkit is found" ON)
 option(FEEDHORN_WERROR "Treat warnings as errors" OFF)
 

@@ -108,7 +108,7 @@ Value time_direction(Host host, const ImagingCase& data, int repeats, const std:
 }  // namespace
 
 Value time_gridding(Host host, const ImagingCase& data, int repeats) {
-  std::vector<float> image(data.model.size());
+  auto image = large_array<float>(data.model.size());
   return time_direction(host, data, repeats, data.values, image,
                         [](const Gridder& gridder, const Gridder::Plan& plan, const void* from,
                            void* to) { gridder.grid(plan, &from, to); })
@@ -116,7 +116,7 @@ Value time_gridding(Host host, const ImagingCase& data, int repeats) {
 }
 
 Value time_degridding(Host host, const ImagingCase& data, int repeats) {
-  std::vector<std::complex<float>> predicted(data.values.size());
+  auto predicted = large_array<std::complex<float>>(data.values.size());
   return time_direction(host, data, repeats, data.model, predicted,
                         [](const Gridder& gridder, const Gridder::Plan& plan, const void* from,
                            void* to) { gridder.degrid(plan, from, &to); })

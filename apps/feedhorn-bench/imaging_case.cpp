@@ -51,9 +51,9 @@ ImagingCase::ImagingCase(const ImagingSpec& spec, int threads)
                                spec.integration);
   rows = tracks.rows();
   for (int c = 0; c < kChannels; ++c) frequencies.push_back(150.5e6 + 97656.25 * (c - 9.5));
-  uvw.resize(3 * rows);
-  values.resize(rows * kChannels);
-  weights.resize(rows * kChannels);
+  uvw = large_array<double>(3 * rows);
+  values = large_array<std::complex<float>>(rows * kChannels);
+  weights = large_array<float>(rows * kChannels);
   const direct::Direction corner = directions_of(grid, {0})[0];
   parallel_ranges(threads, rows, 4096, [&](int64_t first, int64_t end, int /*thread*/) {
     tracks.fill(first, end - first, &uvw[3 * first]);
@@ -73,7 +73,7 @@ ImagingCase::ImagingCase(const ImagingSpec& spec, int threads)
     }
   });
   const int64_t pixels = spec.size * spec.size;
-  model.resize(pixels);
+  model = large_array<float>(pixels);
   for (int64_t i = 0; i < kSources; ++i) {
     const int64_t pixel =
         i < 2 ? i * (pixels - 1) : static_cast<int64_t>(random_bits(spec.seed + 1, i) % pixels);

@@ -1,6 +1,8 @@
 // The data of the imaging benchmarks, and their right answers.
 #pragma once
 
+#include <sys/mman.h>
+
 #include <complex>
 #include <cstdint>
 #include <string>
@@ -10,6 +12,17 @@
 #include "feedhorn/value.hpp"
 
 namespace feedhorn::bench {
+
+/// Ordinary zeroed memory, on huge pages where the system grants them, as NumPy gives the peer.
+template <class T>
+std::vector<T> large_array(size_t count) {
+  std::vector<T> values;
+  values.reserve(count);
+  char* start = reinterpret_cast<char*>(values.data());
+  madvise(start - reinterpret_cast<uintptr_t>(start) % 4096, count * sizeof(T), MADV_HUGEPAGE);
+  values.resize(count);
+  return values;
+}
 
 struct ImagingSpec {
   int64_t size;

@@ -19,8 +19,7 @@ using namespace core;
 std::string printable(const Json& value) {
   std::string text =
       value.is_number_float() ? fmt::format("{:.12g}", value.get<double>()) : plain_text(value);
-  std::ranges::replace_if(
-      text, [](unsigned char c) { return c < ' ' || c == 127; }, '?');
+  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c == 127; }, '?');
   return text;
 }
 

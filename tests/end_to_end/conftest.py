@@ -1,13 +1,10 @@
 import os
 import subprocess
-import sys
 import tarfile
 from pathlib import Path
 
 import pytest
 from driver import PROGRAM, Feedhorn
-
-sys.dont_write_bytecode = True
 
 
 @pytest.fixture

@@ -46,7 +46,7 @@ void Plan::lay_out_tiles() {
       std::make_unique<Occupancy>(scheme_.mapping, spreader_->bins(), context_.host.threads());
   const fh_device_info memory = context_.device.info();
   const uint64_t free = memory.budget - std::min(memory.budget, memory.used);
-  const uint64_t share = std::min(kAmpleBatchBytes, free / 4);
+  const uint64_t share = std::min(kAmpleBatchBytes, free / 5);
   const uint64_t band_bytes = band_values(scheme_) * scheme_.bits / 4;
   const uint64_t tile_bytes = bytes_of_tile(spread_bits(scheme_));
   batches_ = occupancy_->batches({kMostPlanesInBatch, static_cast<int64_t>(share / band_bytes),

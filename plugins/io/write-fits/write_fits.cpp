@@ -14,8 +14,7 @@ namespace {
 
 /// FITS headers hold printable ASCII only.
 std::string ascii(std::string text) {
-  std::ranges::replace_if(
-      text, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
+  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
   return text;
 }
 

@@ -95,7 +95,7 @@ class ServiceClient {
 
  protected:
   template <class Function, class... Arguments>
-  void call(Function Table::*function, Arguments... arguments) const {
+  void call(Function Table::* function, Arguments... arguments) const {
     std::atomic_ref(*service_.calls).fetch_add(1, std::memory_order_relaxed);
     host_.check((table().*function)(service_.self, arguments...));
   }

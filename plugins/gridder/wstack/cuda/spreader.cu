@@ -1,4 +1,5 @@
 // Between sorted samples and tiles on the GPU.
+#include <algorithm>
 #include <cmath>
 
 #include "sample_index.cuh"
@@ -11,7 +12,9 @@ constexpr int kWarp = 32;
 template <class Real>
 constexpr int kWarpsPerBlock = sizeof(Real) == 4 ? 4 : 2;
 /// Also bounds the terms of a float sum; the tiles themselves are summed in double.
-constexpr int kSamplesPerWarp = 512;
+constexpr int64_t kMostSamplesPerWarp = 512;
+/// Enough to fill the largest cards several times over.
+constexpr int64_t kAmpleWarps = 16384;
 
 template <class Real>
 constexpr int kWidest = max_support(8 * sizeof(Real));
@@ -117,13 +120,13 @@ struct CellSum {
 /// too wide for one warp are shared out over blockIdx.y.
 template <class Real>
 __global__ void __launch_bounds__(kWarp* kWarpsPerBlock<Real>)
-    spread_kernel(Job<Real> job, const void* const* visibilities, double* ring) {
+    spread_kernel(Job<Real> job, int64_t per_warp, const void* const* visibilities, double* ring) {
   __shared__ WarpTaps<Real> shared[kWarpsPerBlock<Real>];
   WarpTaps<Real>& taps = shared[threadIdx.x / kWarp];
   const int lane = threadIdx.x % kWarp;
   const int support = job.samples.mapping.support;
-  const int64_t first = global_thread() / kWarp * kSamplesPerWarp;
-  const int64_t end = min(job.count, first + kSamplesPerWarp);
+  const int64_t first = global_thread() / kWarp * per_warp;
+  const int64_t end = min(job.count, first + per_warp);
   if (first >= end) return;
 
   CellSum<Real> sums[kCellsPerLane<Real>] = {};
@@ -269,10 +272,12 @@ class CudaSpreader : public Spreader {
     const Job<Real> job = job_for(batch, tiles);
     const Array<const void*> arrays =
         visibilities == nullptr ? Array<const void*>() : upload(visibilities);
+    const int64_t per_warp =
+        std::min(kMostSamplesPerWarp, round_up(job.count / kAmpleWarps + 1, kWarp));
     const dim3 grid(
-        blocks_for(job.count, kSamplesPerWarp * kWarps),
+        blocks_for(job.count, per_warp * kWarps),
         blocks_for(scheme_.uv.support * scheme_.uv.support, kWarp * kCellsPerLane<Real>));
-    launch(context_, spread_kernel<Real>, grid, kWarp * kWarps, job, arrays.data(),
+    launch(context_, spread_kernel<Real>, grid, kWarp * kWarps, job, per_warp, arrays.data(),
            static_cast<double*>(tiles.ring));
   }
 

@@ -1,0 +1,34 @@
+# A front for CMake. Pass options as in: make CMAKE_OPTIONS=-DFEEDHORN_CUDA=OFF
+BUILD ?= build
+CMAKE_OPTIONS ?=
+# The interpreter that sees the distribution's Python packages.
+PYTHON ?= /usr/bin/python3
+export PATH := $(PATH):/usr/local/cuda/bin
+export FEEDHORN_BUILD := $(BUILD)
+
+CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=NOTICE $(CMAKE_OPTIONS)
+
+.PHONY: all demo test clean
+.NOTPARALLEL:
+
+all:
+	@scripts/install-packages
+	$(CONFIGURE)
+	cmake --build $(BUILD) --parallel $$(nproc)
+
+demo: all
+	@mkdir -p $(BUILD)/demo
+	$(BUILD)/bin/feedhorn run simulate stations=examples/stations.csv sky=examples/sky.csv \
+	    duration=8h noise=2 size=512 scale=16arcsec verify=100 output=$(BUILD)/demo/sky
+	@echo "Images: $(BUILD)/demo/sky-dirty.fits and $(BUILD)/demo/sky-psf.fits"
+	@echo "Page:   $(abspath $(BUILD))/demo/sky.html"
+
+test:
+	@scripts/install-packages test
+	$(CONFIGURE) -DFEEDHORN_TESTS=ON
+	cmake --build $(BUILD) --parallel $$(nproc)
+	ctest --test-dir $(BUILD) --output-on-failure
+	$(PYTHON) -B -m pytest
+
+clean:
+	rm -rf $(BUILD)
