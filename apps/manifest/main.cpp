@@ -8,7 +8,7 @@ int main(int argc, char** argv) try {
   using namespace feedhorn::core;
   if (argc != 3) throw std::runtime_error("usage: feedhorn-manifest LIBRARY MANIFEST");
   const std::string text = to_text(manifest_of(load_library(argv[1]), argv[1]), 2);
-  if (!(std::ofstream(argv[2]) << text << std::endl)) {
+  if (!(std::ofstream(argv[2]) << text << '\n' << std::flush)) {
     throw std::runtime_error(std::string("cannot write ") + argv[2]);
   }
   return 0;

@@ -100,7 +100,7 @@ Instance::Instance(Session& session, const PluginEntry& entry, Json parameters, 
   const fh_plugin& plugin = entry.load();
   check(plugin.create(&host_, AbiValue(parameters_).get(), &self_));
   plugin_ = &plugin;
-  add_time("start-up", seconds_since(start));
+  add_host_time("start-up", seconds_since(start));
 }
 
 Instance::~Instance() {
@@ -139,13 +139,22 @@ void Instance::add_time(const std::string& phase, double seconds) {
   phases_[phase] = phases_.value(phase, 0.0) + seconds;
 }
 
+void Instance::add_host_time(const char* phase, double seconds) {
+  if (phase != nullptr) add_time(phase, seconds);
+  seconds_ += seconds;
+}
+
 Json Instance::summary() const {
   const std::lock_guard lock(mutex_);
   Json summary{{"plugin", entry_->name},
                {"version", entry_->description.value("version", "")},
                {"device", entry_->device},
                {"parameters", parameters_}};
-  if (entry_->role != "stage") summary["calls"] = calls_;
+  if (entry_->role == "stage") {
+    summary["seconds"] = seconds_;
+  } else {
+    summary["calls"] = calls_;
+  }
   summary["phases"] = phases_;
   summary["results"] = results_;
   return summary;

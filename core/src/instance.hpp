@@ -37,12 +37,14 @@ class Instance {
   /// Throws the message that the plugin left.
   static void check(fh_status status);
 
-  void add_time(const std::string& phase, double seconds);
+  /// Time that the host spent in or for the plugin; it also counts as a phase if it has a name.
+  void add_host_time(const char* phase, double seconds);
   /// For the run report: plugin, version, parameters, calls, phases and results.
   Json summary() const;
 
  private:
   struct Callbacks;
+  void add_time(const std::string& phase, double seconds);
   void lend(const std::shared_ptr<Instance>& provider, const char* interface, uint32_t revision,
             fh_service& service);
 
@@ -54,6 +56,7 @@ class Instance {
   Json parameters_;
   fh_host host_;
   uint64_t calls_ = 0;
+  double seconds_ = 0;
   /// Held so that each outlives this instance.
   std::vector<std::shared_ptr<Instance>> providers_;
   std::optional<AbiValue> report_;

@@ -31,7 +31,7 @@ void check_kind(const std::string& wanted, const Node& source, const std::string
 
 /// A plugin may leave out what it does not need, or set it to null.
 template <class T>
-T plan_entry(const Json& plan, const char* key, T fallback) {
+T plan_entry(const Json& plan, const char* key, const T& fallback) {
   return plan.contains(key) && !plan[key].is_null() ? plan[key].get<T>() : fallback;
 }
 
@@ -137,7 +137,7 @@ void Pipeline::configure(Node& node) {
       throw Failure(fmt::format("it needs its input twice, which '{}' cannot give", nodes_[i].id));
     }
   }
-  node.instance->add_time("configure", seconds_since(start));
+  node.instance->add_host_time("configure", seconds_since(start));
 }
 
 void Pipeline::prepare(size_t position) {

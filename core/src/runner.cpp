@@ -91,7 +91,7 @@ class Runner {
     } catch (const Failure& failure) {
       throw failure.within(node.instance->label());
     }
-    node.instance->add_time("run", seconds_since(start));
+    node.instance->add_host_time(nullptr, seconds_since(start));
     for (HeldPacket& queued : queue.packets) {
       const HeldPacket packet = std::move(queued);
       deliver(position, packet, pass);
@@ -133,7 +133,7 @@ class Runner {
     const Clock::time_point start = Clock::now();
     HeldPacket moved = packet.moved(device != "cpu", *session_.service("device", "cpu"),
                                     *session_.service("device", session_.run_device()));
-    node.instance->add_time("transfer", seconds_since(start));
+    node.instance->add_host_time("transfer", seconds_since(start));
     return moved;
   }
 

@@ -55,8 +55,10 @@ Session::Session(const Catalogue& catalogue, Bindings bindings, int threads)
 
 // Newest first and comm last: other backends may need MPI to shut down.
 Session::~Session() {
-  std::ranges::stable_partition(services_, [](auto& it) { return it->entry().role == "comm"; });
-  while (!services_.empty()) services_.pop_back();
+  std::shared_ptr<Instance> comm;
+  for (; !services_.empty(); services_.pop_back()) {
+    if (services_.back()->entry().role == "comm") comm = services_.back();
+  }
 }
 
 void Session::check_binding(const std::string& role, const Binding& binding) const {
@@ -80,6 +82,9 @@ void Session::check_binding(const std::string& role, const Binding& binding) con
 }
 
 std::shared_ptr<Instance> Session::start(const PluginEntry& entry) {
+  for (const auto& running : services_) {
+    if (&running->entry() == &entry) return running;
+  }
   const Binding& binding = bindings_[entry.role];
   const std::string label = fmt::format("{}={}", entry.role, entry.name);
   Json given = binding.plugin == entry.name ? binding.parameters : Json::object();

@@ -50,6 +50,7 @@ class Session {
 
  private:
   void check_binding(const std::string& role, const Binding& binding) const;
+  /// Unless it runs already.
   std::shared_ptr<Instance> start(const PluginEntry& entry);
   /// The role=plugin that has no code for this device, or "".
   std::string obstacle_to(const std::string& device) const;

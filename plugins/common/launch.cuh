@@ -1,5 +1,7 @@
 #pragma once
 
+#include <type_traits>
+
 #include "common/cuda_error.hpp"
 #include "common/portable.hpp"
 
@@ -39,7 +41,7 @@ __device__ inline double2 phasor(double turns) {
 }
 
 template <class Real>
-using Pair = decltype(phasor(Real{}));
+using Pair = std::conditional_t<sizeof(Real) == 4, float2, double2>;
 
 template <class P>
 __device__ P times(P a, P b) {

@@ -229,6 +229,7 @@ def test_a_report_describes_and_repeats_its_run(on_device, tmp_path):
     report = on_device.run("simulate", "--use", "gridder.mode=classic", noise=1, seed=5, **QUICK)
     backends = report["backends"]
     assert backends["fft"]["plugin"] == {"cpu": "fftw", "cuda": "cufft"}[on_device.device]
+    assert backends["device"]["calls"] > 0
     assert backends["fft"]["calls"] > 0 and backends["fft"]["results"]["library"]
     assert backends["gridder"]["phases"]["spread"] > 0 and report["peak_memory"]["host_bytes"] > 0
     assert report["recipe"]["use"]["gridder"]["plugin"] == "wstack"

@@ -33,7 +33,7 @@ struct OperatorCase {
   std::vector<Complex> random_values(uint64_t seed) const;
   std::vector<double> random_image(uint64_t seed) const;
 
-  double reference_pixel(const std::vector<Complex>& values, int64_t pixel) const;
+  double reference_pixel(const std::vector<Complex>& values, int64_t at) const;
   std::vector<double> reference_image(const std::vector<Complex>& values) const;
   std::vector<Complex> reference_values(const std::vector<double>& image) const;
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 namespace feedhorn::wstack {
@@ -142,12 +143,12 @@ void Plan::degrid(const void* image, void* const* visibilities) {
         [&] { correction_.apply(image, data_bits_, corrected->data, scheme_.bits); });
   const Buffer ring = context_.device.allocate(map_.ring_tiles * bytes_of_tile(scheme_.bits));
   const Tiles tiles{map_, ring->data};
-  for (auto batch = batches_.rbegin(); batch != batches_.rend(); ++batch) {
-    const int planes_left = batch->first_plane + batch->planes;
+  for (const Batch& batch : std::views::reverse(batches_)) {
+    const int planes_left = batch.first_plane + batch.planes;
     context_.host.progress("degridding", 1 - 1.0 * planes_left / scheme_.mapping.planes());
     timed(context_, "transform",
-          [&] { transform(FH_FFT_BACKWARD).run(*batch, tiles, corrected->data); });
-    timed(context_, "interpolate", [&] { spreader_->interpolate(*batch, tiles, visibilities); });
+          [&] { transform(FH_FFT_BACKWARD).run(batch, tiles, corrected->data); });
+    timed(context_, "interpolate", [&] { spreader_->interpolate(batch, tiles, visibilities); });
   }
   context_.host.progress("degridding", 1);
 }

@@ -121,7 +121,7 @@ class MakeImage : public Stage {
                                 {"sum_of_weights", plane.total.weight},
                                 {"chunks", plane.chunks},
                                 {"beam", beam_of(plane.psf)}});
-      if (plane.verifier) packet.meta.set("verify", verify(plane));
+      if (plane.verifier) packet.meta.set("verify", verify(*plane.verifier, plane));
       outlet.emit(packet);
       results.push_back(Value(packet.meta).set("stokes", plane.name));
     }
@@ -220,8 +220,8 @@ class MakeImage : public Stage {
                        {"angle", beam->angle}});
   }
 
-  Value verify(const Plane& plane) const {
-    Value errors = plane.verifier->errors(plane.dirty, plane.psf, plane.total.weight);
+  Value verify(const Verifier& verifier, const Plane& plane) const {
+    Value errors = verifier.errors(plane.dirty, plane.psf, plane.total.weight);
     const double worst =
         std::max(errors["relative_l2_error"].real(), errors["psf_relative_l2_error"].real());
     if (!(worst <= gridder_.epsilon())) {

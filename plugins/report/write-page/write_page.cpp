@@ -61,17 +61,18 @@ std::string backend_table(const Value& report) {
          rows + "</table>" + facts_list(machine) + "</section>\n";
 }
 
-/// Phases under a thousandth of the run are left out.
-std::string time_rows(const std::string& name, const Value& phases, double total) {
+/// A stage's total, then the phases within it. Those under a thousandth of the run are left out.
+std::string time_rows(const std::string& name, const Value& owner, double total) {
   std::string rows;
-  for (const std::string& phase : phases.keys()) {
-    const double seconds = phases[phase].real();
-    if (seconds < total / 1000) continue;
+  const auto add = [&](const std::string& phase, double seconds) {
+    if (seconds < total / 1000) return;
     rows += fmt::format(
-        R"(<tr><td>{}<td>{}<td class="number">{:.3f}<td width="35%"><div class="bar" style="width:{:.1f}%"></div>)",
-        rows.empty() ? escaped(name) : "", escaped(phase), seconds,
-        std::min(100.0, 100 * seconds / total));
-  }
+        R"(<tr><td>{}<td>{}<td class="number">{:.3f}<td width="30%"><div class="bar" style="width:{:.1f}%"></div>)",
+        rows.empty() ? escaped(name) : "", phase, seconds, std::min(100.0, 100 * seconds / total));
+  };
+  if (owner.has("seconds")) add("<strong>in all</strong>", owner["seconds"].real());
+  for (const std::string& phase : owner["phases"].keys())
+    add(escaped(phase), owner["phases"][phase].real());
   return rows;
 }
 
@@ -79,10 +80,10 @@ std::string time_tables(const Value& report) {
   const double total = report["seconds"].real();
   std::string stages;
   for (const Value& stage : report["stages"].items())
-    stages += time_rows(stage["id"].text(), stage["phases"], total);
+    stages += time_rows(stage["id"].text(), stage, total);
   std::string backends;
   for (const Value& backend : report["backends"].items())
-    backends += time_rows(backend["plugin"].text(), backend["phases"], total);
+    backends += time_rows(backend["plugin"].text(), backend, total);
   const auto section = [](const std::string& title, const char* owner, const std::string& rows) {
     return fmt::format(
         R"(<section><h2>{}</h2><table><tr><th>{}<th>Phase<th class="number">Seconds<th>{}</table></section>)"

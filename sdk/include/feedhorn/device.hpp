@@ -85,7 +85,8 @@ class Device : public ServiceClient<fh_device_v1> {
   }
   template <class T>
   Array<T> array_of(const std::vector<T>& values) const {
-    return {upload(values.data(), values.size() * sizeof(T)), static_cast<int64_t>(values.size())};
+    return {upload(static_cast<const void*>(values.data()), values.size() * sizeof(T)),
+            static_cast<int64_t>(values.size())};
   }
 
   template <class T>

@@ -50,9 +50,9 @@ struct Rows {
   /// exp(2 pi i w z) for the first plane and for the step between planes.
   template <class Real>
   __device__ void phases(int x, int row, Pair<Real>& start, Pair<Real>& step) const {
-    const double l = (x - screen.width / 2) * screen.pixel;
-    const double m = (first + row - screen.height / 2) * screen.pixel;
-    const double z = screen.z(l * l + m * m);
+    const int64_t dx = x - screen.width / 2;
+    const int64_t dy = first + row - screen.height / 2;
+    const double z = screen.z(static_cast<double>(dx * dx + dy * dy) * screen.pixel * screen.pixel);
     const double start_turns = z * (screen.first_w + first_plane * screen.w_step);
     const double step_turns = z * screen.w_step;
     start = phasor(static_cast<Real>(start_turns - rint(start_turns)));

@@ -183,6 +183,43 @@ __global__ void __launch_bounds__(kWarp* kWarpsPerBlock<Real>)
   flush(corner);
 }
 
+template <class Real>
+__device__ Pair<Real> sum_footprint(const Job<Real>& job, const Pair<Real>* __restrict__ ring,
+                                    const Location& where, int number,
+                                    const Real (&taps_u)[kWidest<Real>],
+                                    const Real (&taps_v)[kWidest<Real>]) {
+  const Mapping& mapping = job.samples.mapping;
+  const int u = where.u % kTile;
+  const int v = where.v % kTile;
+  // Each pointer is shifted so that one index, counted from the bin's corner, serves all four.
+  const Pair<Real>* quarters[2][2];
+#pragma unroll
+  for (int q = 0; q < 4; ++q) {
+    const bool needed =
+        (q / 2 == 0 || u + mapping.support > kTile) && (q % 2 == 0 || v + mapping.support > kTile);
+    const int tile_u = q / 2 == 0 ? where.u / kTile : next_tile(where.u / kTile, mapping.tiles_u);
+    const int tile_v = q % 2 == 0 ? where.v / kTile : next_tile(where.v / kTile, mapping.tiles_v);
+    const int64_t first = needed ? job.map.find(number, tile_u, tile_v) : 0;
+    quarters[q / 2][q % 2] = ring + first + (u - q / 2 * kTile) * kTile + v - q % 2 * kTile;
+  }
+  Pair<Real> plane{0, 0};
+#pragma unroll
+  for (int r = 0; r < kWidest<Real>; ++r) {
+    if (r >= mapping.support) break;
+    const Pair<Real>* left = u + r < kTile ? quarters[0][0] : quarters[1][0];
+    const Pair<Real>* right = u + r < kTile ? quarters[0][1] : quarters[1][1];
+    Pair<Real> row{0, 0};
+#pragma unroll
+    for (int c = 0; c < kWidest<Real>; ++c) {
+      if (c >= mapping.support) break;
+      const Pair<Real> cell = (v + c < kTile ? left : right)[r * kTile + c];
+      row = {row.x + taps_v[c] * cell.x, row.y + taps_v[c] * cell.y};
+    }
+    plane = {plane.x + taps_u[r] * row.x, plane.y + taps_u[r] * row.y};
+  }
+  return plane;
+}
+
 /// One thread for each sample; neighbours read the same cells, which the cache broadcasts.
 template <class Real>
 __global__ void interpolate_kernel(Job<Real> job, const Pair<Real>* __restrict__ ring,
@@ -195,38 +232,11 @@ __global__ void interpolate_kernel(Job<Real> job, const Pair<Real>* __restrict__
   Real taps_v[kWidest<Real>];
   evaluate_taps(job.uv_polynomial, job.uv_degree, where.fraction_u, taps_u);
   evaluate_taps(job.uv_polynomial, job.uv_degree, where.fraction_v, taps_v);
-  const int u = where.u % kTile;
-  const int v = where.v % kTile;
   const auto t = static_cast<Real>(2 * where.fraction_w - 1);
 
   Pair<Real> total{0, 0};
   for (int j = 0; j < mapping.w_support; ++j) {
-    // Each pointer is shifted so that one index, counted from the bin's corner, serves all four.
-    const Pair<Real>* quarters[2][2];
-#pragma unroll
-    for (int q = 0; q < 4; ++q) {
-      const bool needed = (q / 2 == 0 || u + mapping.support > kTile) &&
-                          (q % 2 == 0 || v + mapping.support > kTile);
-      const int tile_u = q / 2 == 0 ? where.u / kTile : next_tile(where.u / kTile, mapping.tiles_u);
-      const int tile_v = q % 2 == 0 ? where.v / kTile : next_tile(where.v / kTile, mapping.tiles_v);
-      const int64_t first = needed ? job.map.find(where.interval + j, tile_u, tile_v) : 0;
-      quarters[q / 2][q % 2] = ring + first + (u - q / 2 * kTile) * kTile + v - q % 2 * kTile;
-    }
-    Pair<Real> plane{0, 0};
-#pragma unroll
-    for (int r = 0; r < kWidest<Real>; ++r) {
-      if (r >= mapping.support) break;
-      const Pair<Real>* left = u + r < kTile ? quarters[0][0] : quarters[1][0];
-      const Pair<Real>* right = u + r < kTile ? quarters[0][1] : quarters[1][1];
-      Pair<Real> row{0, 0};
-#pragma unroll
-      for (int c = 0; c < kWidest<Real>; ++c) {
-        if (c >= mapping.support) break;
-        const Pair<Real> cell = (v + c < kTile ? left : right)[r * kTile + c];
-        row = {row.x + taps_v[c] * cell.x, row.y + taps_v[c] * cell.y};
-      }
-      plane = {plane.x + taps_u[r] * row.x, plane.y + taps_u[r] * row.y};
-    }
+    const Pair<Real> plane = sum_footprint(job, ring, where, where.interval + j, taps_u, taps_v);
     Real tap = 0;
     for (int power = 0; power <= job.w_degree; ++power)
       tap = tap * t + job.w_polynomial[power * kWidest<Real> + j];
