@@ -3,6 +3,8 @@ project(Feedhorn VERSION 0.1.0 LANGUAGES C CXX)
 
 option(FEEDHORN_TESTS "Build the tests" OFF)
 option(FEEDHORN_CUDA "Build the CUDA plugins when a toolkit is found" ON)
+option(FEEDHORN_MPI "Build the MPI plugins when MPI is found" ON)
+set(FEEDHORN_CUFFTMP "" CACHE PATH "Where NVIDIA's cuFFTMp and NVSHMEM packages are unpacked")
 option(FEEDHORN_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)

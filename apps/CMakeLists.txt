@@ -1,6 +1,7 @@
 find_package(CLI11 2 REQUIRED)
 
-add_executable(feedhorn feedhorn/main.cpp feedhorn/commands.cpp feedhorn/listings.cpp)
+add_executable(feedhorn feedhorn/commands.cpp feedhorn/compare.cpp feedhorn/comparison.cpp
+  feedhorn/listings.cpp feedhorn/main.cpp feedhorn/results.cpp)
 target_link_libraries(feedhorn PRIVATE feedhorn-core CLI11::CLI11)
 
 add_executable(feedhorn-manifest manifest/main.cpp)

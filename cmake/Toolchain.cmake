@@ -48,6 +48,13 @@ find_package(fmt REQUIRED)
 pkg_check_modules(Highway REQUIRED IMPORTED_TARGET libhwy)
 pkg_check_modules(Cfitsio REQUIRED IMPORTED_TARGET cfitsio)
 
+if(FEEDHORN_MPI)
+  find_package(MPI COMPONENTS C)
+endif()
+if(NOT MPI_C_FOUND)
+  message(NOTICE "Building without the MPI plugins")
+endif()
+
 find_path(CASACORE_INCLUDE_DIR casacore/tables/Tables/Table.h)
 find_library(CASACORE_TABLES casa_tables)
 find_library(CASACORE_CASA casa_casa)

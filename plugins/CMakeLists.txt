@@ -19,6 +19,12 @@ if(FEEDHORN_HAVE_CUDA)
   target_compile_options(cuda-support INTERFACE $<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda>)
 endif()
 
+if(MPI_C_FOUND)
+  add_library(mpi-support INTERFACE)
+  target_link_libraries(mpi-support INTERFACE plugin-support MPI::MPI_C)
+  target_compile_definitions(mpi-support INTERFACE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
+endif()
+
 # Compiles a source that uses common/loops.hpp a second time, as CUDA.
 function(add_as_cuda target source)
   get_filename_component(name "${source}" NAME_WE)
@@ -39,6 +45,6 @@ function(add_plugin_on_each_device name kernels)
   endforeach()
 endfunction()
 
-foreach(family device comm fft gridder imaging io report)
+foreach(family device comm fft reduce gridder imaging io report)
   add_subdirectory(${family})
 endforeach()

@@ -3,14 +3,22 @@ include(GoogleTest)
 
 add_executable(feedhorn-tests
   core/recipe_test.cpp
-  plugins/backends_test.cpp plugins/fft_test.cpp plugins/gridder_test.cpp
-  plugins/imaging_test.cpp plugins/text_table_test.cpp
+  plugins/device_test.cpp plugins/fft_test.cpp plugins/gridder_test.cpp
+  plugins/imaging_test.cpp plugins/ranks_test.cpp plugins/text_table_test.cpp
   support/operator_case.cpp
   ../plugins/imaging/make-image/beam.cpp)
 target_include_directories(feedhorn-tests PRIVATE .)
 target_link_libraries(feedhorn-tests PRIVATE
   feedhorn-core simd-support simulated-array wstack-planning GTest::gmock_main)
 gtest_discover_tests(feedhorn-tests DISCOVERY_MODE PRE_TEST)
+
+if(MPI_C_FOUND)
+  foreach(ranks 1 2 3 5)
+    add_test(NAME "Collectives/${ranks}-ranks" COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/on-ranks" ${ranks}
+             $<TARGET_FILE:feedhorn-tests> --gtest_filter=Collectives.* --gtest_brief=1)
+    set_tests_properties("Collectives/${ranks}-ranks" PROPERTIES TIMEOUT 600)
+  endforeach()
+endif()
 
 # Stages that exercise the runner, kept apart from the shipped plugins.
 foreach(probe collect count)

@@ -1,21 +1,14 @@
 #include "imaging_bench.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
-#include <functional>
 
 #include "feedhorn/device.hpp"
 #include "feedhorn/gridder.hpp"
+#include "timing.hpp"
 
 namespace feedhorn::bench {
 namespace {
-
-double seconds_of(const std::function<void()>& work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
 
 /// Brings arrays to the device and back. A CPU works on the caller's arrays in place.
 class Transfers {
@@ -52,11 +45,6 @@ class Transfers {
   std::vector<Buffer> buffers_;
 };
 
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
-
 Value gridder_phases(Host host) { return host.report()["backends"]["gridder"]["phases"]; }
 
 /// `apply(plan, input, output)` is the one call to the gridder.
@@ -65,6 +53,8 @@ Value time_direction(Host host, const ImagingCase& data, int repeats, const std:
                      std::vector<Out>& output, const Apply& apply) {
   const auto device = host.service<Device>();
   const auto gridder = host.service<Gridder>();
+  const Ranks ranks(host);
+  double bytes = 0;
   std::vector<double> times;
   double resident = 0;
   Value phases;
@@ -75,7 +65,8 @@ Value time_direction(Host host, const ImagingCase& data, int repeats, const std:
     Gridder::Plan plan;
     const void* from = nullptr;
     void* to = nullptr;
-    times.push_back(seconds_of([&] {
+    bytes = -bytes_sent(host);
+    times.push_back(seconds_on(ranks, [&] {
       plan = gridder.plan(data.grid,
                           {{sizeof(fh_sample_block), data.rows, std::ssize(data.frequencies),
                             transfers.input(data.uvw), transfers.input(data.frequencies),
@@ -86,23 +77,22 @@ Value time_direction(Host host, const ImagingCase& data, int repeats, const std:
       transfers.fetch(to, output);
     }));
     if (run < repeats) continue;
+    bytes += bytes_sent(host);
     const Value after = gridder_phases(host);
     phases.set("transfers", transfers.seconds);
     for (const std::string& name : after.keys()) {
       const double seconds = after[name].real() - (before.has(name) ? before[name].real() : 0);
       if (seconds > 0) phases.set(name, seconds);
     }
-    resident = seconds_of([&] {
+    resident = seconds_on(ranks, [&] {
       apply(gridder, plan, from, to);
       device.synchronize();
     });
   }
-  const std::vector<double> warm(times.begin() + 1, times.end());
-  return Value::map({{"seconds", median(warm)},
-                     {"runs", warm},
-                     {"first_run_seconds", times[0]},
-                     {"resident_seconds", resident},
-                     {"phases_of_last_run", phases}});
+  return summary_of(times)
+      .set("resident_seconds", resident)
+      .set("bytes_sent", bytes)
+      .set("phases_of_last_run", phases);
 }
 
 }  // namespace

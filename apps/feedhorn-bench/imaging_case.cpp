@@ -1,5 +1,6 @@
 #include "imaging_case.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <filesystem>
 #include <fstream>
@@ -43,20 +44,22 @@ void write_array(const std::filesystem::path& path, const std::vector<T>& values
 
 }  // namespace
 
-ImagingCase::ImagingCase(const ImagingSpec& spec, int threads)
-    : grid{sizeof(fh_image_grid), 32, spec.size, spec.size, 1.5 * units::kArcsecond} {
+ImagingCase::ImagingCase(const ImagingSpec& spec, Host host)
+    : grid{sizeof(fh_image_grid), 32, spec.size, spec.size, 1.5 * units::kArcsecond}, ranks_(host) {
   const imaging::Tracks tracks(spec.stations.empty() ? imaging::spiral_stations(spec.seed)
                                                      : imaging::read_stations(spec.stations),
                                52.9 * units::kDegree, 27.5 * units::kDegree, 8 * 3600,
                                spec.integration);
-  rows = tracks.rows();
+  const Share own = ranks_.share(tracks.rows());
+  rows = own.count;
+  samples = tracks.rows() * kChannels;
   for (int c = 0; c < kChannels; ++c) frequencies.push_back(150.5e6 + 97656.25 * (c - 9.5));
   uvw = large_array<double>(3 * rows);
   values = large_array<std::complex<float>>(rows * kChannels);
   weights = large_array<float>(rows * kChannels);
   const direct::Direction corner = directions_of(grid, {0})[0];
-  parallel_ranges(threads, rows, 4096, [&](int64_t first, int64_t end, int /*thread*/) {
-    tracks.fill(first, end - first, &uvw[3 * first]);
+  parallel_ranges(host.threads(), rows, 4096, [&](int64_t first, int64_t end, int /*thread*/) {
+    tracks.fill(own.first + first, end - first, &uvw[3 * first]);
     for (int64_t row = first; row < end; ++row) {
       const double* at = &uvw[3 * row];
       const double delay =
@@ -66,26 +69,31 @@ ImagingCase::ImagingCase(const ImagingSpec& spec, int threads)
           std::polar(1.0, units::kTurn * delay * (frequencies[1] - frequencies[0]));
       for (int64_t sample = row * kChannels; sample < (row + 1) * kChannels;
            ++sample, source *= step) {
-        const auto draw = [&](int part) { return random_unit(spec.seed, 3 * sample + part) - 0.5; };
+        const auto draw = [&](int part) {
+          return random_unit(spec.seed, 3 * (own.first * kChannels + sample) + part) - 0.5;
+        };
         values[sample] = source + std::complex(draw(0), draw(1));
         weights[sample] = static_cast<float>(1 + draw(2));
       }
     }
   });
   const int64_t pixels = spec.size * spec.size;
-  model = large_array<float>(pixels);
-  for (int64_t i = 0; i < kSources; ++i) {
-    const int64_t pixel =
-        i < 2 ? i * (pixels - 1) : static_cast<int64_t>(random_bits(spec.seed + 1, i) % pixels);
-    if (model[pixel] == 0) source_pixels_.push_back(pixel);
-    model[pixel] = 1;
+  const Share own_rows = image_share(spec.size, ranks_.rank, ranks_.count);
+  own_pixels_ = {own_rows.first * spec.size, own_rows.count * spec.size};
+  model = large_array<float>(own_pixels_.count);
+  source_pixels_ = random_picks(spec.seed + 1, kSources - 2, pixels);
+  source_pixels_.insert(source_pixels_.end(), {0, pixels - 1});
+  std::ranges::sort(source_pixels_);
+  source_pixels_.erase(std::ranges::unique(source_pixels_).begin(), source_pixels_.end());
+  for (const int64_t pixel : source_pixels_) {
+    if (own_pixels_.holds(pixel)) model[pixel - own_pixels_.first] = 1;
   }
-  sum_directly(spec.seed, threads);
+  sum_directly(spec.seed, host);
 }
 
-void ImagingCase::sum_directly(uint64_t seed, int threads) {
-  const core::EmbeddedHost host(R"({"device": "cpu"})", threads);
-  const Context context{Host(host.get())};
+void ImagingCase::sum_directly(uint64_t seed, Host host) {
+  const core::EmbeddedHost on_cpu(R"({"device": "cpu"})", host.threads());
+  const Context context{Host(on_cpu.get())};
   checked_pixels_ = random_picks(seed + 2, kCheckedPixels, grid.width * grid.height);
   right_pixels_.resize(kCheckedPixels);
   direct::add_image_sums(
@@ -93,6 +101,9 @@ void ImagingCase::sum_directly(uint64_t seed, int threads) {
       {sizeof(fh_sample_block), rows, kChannels, uvw.data(), frequencies.data(), weights.data()},
       values.data(), directions_of(grid, checked_pixels_), right_pixels_.data());
 
+  ranks_.comm.all_reduce(right_pixels_);
+
+  if (rows == 0) return;
   checked_rows_ = random_picks(seed + 3, kCheckedRows, rows);
   std::vector<double> some_uvw;
   for (const int64_t row : checked_rows_)
@@ -110,10 +121,11 @@ double ImagingCase::image_error(const std::vector<float>& image) const {
   double wrong = 0;
   double whole = 0;
   for (size_t i = 0; i < checked_pixels_.size(); ++i) {
-    wrong += std::norm(image[checked_pixels_[i]] - right_pixels_[i]);
+    if (!own_pixels_.holds(checked_pixels_[i])) continue;
+    wrong += std::norm(image[checked_pixels_[i] - own_pixels_.first] - right_pixels_[i]);
     whole += std::norm(right_pixels_[i]);
   }
-  return std::sqrt(wrong / whole);
+  return std::sqrt(ranks_.reduced(wrong, FH_SUM) / ranks_.reduced(whole, FH_SUM));
 }
 
 double ImagingCase::prediction_error(const std::vector<std::complex<float>>& predicted) const {
@@ -125,7 +137,7 @@ double ImagingCase::prediction_error(const std::vector<std::complex<float>>& pre
     wrong += std::norm(value - right_samples_[i]);
     whole += std::norm(right_samples_[i]);
   }
-  return std::sqrt(wrong / whole);
+  return std::sqrt(ranks_.reduced(wrong, FH_SUM) / ranks_.reduced(whole, FH_SUM));
 }
 
 void ImagingCase::export_to(const std::string& folder) const {

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "feedhorn/interfaces/gridder.h"
-#include "feedhorn/value.hpp"
+#include "common/ranks.hpp"
+#include "feedhorn/gridder.hpp"
 
 namespace feedhorn::bench {
 
@@ -33,7 +33,8 @@ struct ImagingSpec {
 
 /// Eight hours of a LOFAR-like array in 20 channels, for pixels of 1.5 arcsec.
 struct ImagingCase {
-  ImagingCase(const ImagingSpec& spec, int threads);
+  /// Each rank makes its own share of the rows and of the model. Collective, as are the errors.
+  ImagingCase(const ImagingSpec& spec, Host host);
 
   /// Relative L2 errors on the checked pixels and rows.
   double image_error(const std::vector<float>& image) const;
@@ -43,14 +44,18 @@ struct ImagingCase {
   void export_to(const std::string& folder) const;
 
   fh_image_grid grid;
-  int64_t rows;
+  int64_t samples = 0;  ///< of all ranks
+  int64_t rows = 0;
   std::vector<double> uvw, frequencies;
   std::vector<std::complex<float>> values;  ///< noise, and a source in the corner
   std::vector<float> weights;
   std::vector<float> model;  ///< a few sources, two of them in corners
 
  private:
-  void sum_directly(uint64_t seed, int threads);
+  void sum_directly(uint64_t seed, Host host);
+
+  Ranks ranks_;
+  Share own_pixels_;
 
   std::vector<int64_t> source_pixels_;
   std::vector<int64_t> checked_pixels_, checked_rows_;

@@ -4,6 +4,10 @@
 #include <string>
 #include <vector>
 
+namespace feedhorn::core {
+class Recipe;
+}
+
 namespace feedhorn::app {
 
 struct RecipeArguments {
@@ -13,9 +17,14 @@ struct RecipeArguments {
   int threads = 0;
   std::string report_path;
   std::string command;
+  std::vector<std::string> variations;
+  int repeats = 3;
 };
 
-/// Returns the exit status.
+core::Recipe load_recipe(const RecipeArguments& arguments);
+
+/// Each returns the exit status.
 int run_recipe(const RecipeArguments& arguments, bool dry_run);
+int compare_variants(const RecipeArguments& arguments);
 
 }  // namespace feedhorn::app

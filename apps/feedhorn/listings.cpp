@@ -149,7 +149,8 @@ void inspect_file(const std::string& path, bool as_json) {
 
 void describe_dry_run(Job& job) {
   const Json report = job.report();
-  fmt::print("threads: {}\nbackends:\n", job.session().threads());
+  fmt::print("ranks: {}\nthreads: {}\nbackends:\n", job.session().world().ranks(),
+             job.session().threads());
   for (const auto& [role, backend] : report["backends"].items()) {
     const std::string parameters = on_one_line(backend["parameters"]);
     fmt::print("  {}={}{}\n", role, plain_text(backend["plugin"]),

@@ -4,10 +4,11 @@
 #include <string>
 
 #include "commands.hpp"
-#include "failure.hpp"
+
 #include "listings.hpp"
 #include "machine.hpp"
 #include "outputs.hpp"
+#include "world.hpp"
 
 namespace {
 
@@ -59,6 +60,14 @@ int dispatch(int argc, char** argv) {
   const CLI::App* run = add_recipe_command(program, "run", "Run a recipe", arguments);
   const CLI::App* check = add_recipe_command(
       program, "check", "Dry run: show what a recipe would use, and how much memory", arguments);
+  CLI::App* compare = add_recipe_command(
+      program, "compare", "Run variants of a recipe, and show times and differences side by side",
+      arguments);
+  compare->add_option("--vary", arguments.variations, "role=a,b or variable=a,b; may be repeated")
+      ->required()
+      ->allow_extra_args(false);
+  compare->add_option("--repeats", arguments.repeats, "After one run to warm up; default 3")
+      ->check(CLI::Range(1, 1000));
   CLI::App* plugins = program.add_subcommand("plugins", "List the plugins, or describe one");
   plugins->add_option("name", name, "A plugin");
   CLI::App* recipes = program.add_subcommand("recipes", "List the recipes, or describe one");
@@ -74,6 +83,7 @@ int dispatch(int argc, char** argv) {
 
   arguments.command = command_line(argc, argv);
   if (run->parsed() || check->parsed()) return app::run_recipe(arguments, check->parsed());
+  if (compare->parsed()) return app::compare_variants(arguments);
   if (plugins->parsed()) {
     app::list_plugins(name);
   } else if (recipes->parsed()) {
@@ -94,10 +104,6 @@ int main(int argc, char** argv) try {
   // A file size limit should fail the write, and so clean up, rather than kill the process.
   std::signal(SIGXFSZ, SIG_IGN);
   return dispatch(argc, argv);
-} catch (const core::Failure& failure) {
-  std::fprintf(stderr, "feedhorn: error: %s\n", failure.what());
-  return failure.exit_code();
 } catch (const std::exception& error) {
-  std::fprintf(stderr, "feedhorn: error: %s\n", error.what());
-  return 1;
+  return core::report_failure("feedhorn", error);
 }

@@ -87,6 +87,14 @@ void Catalogue::add(const fs::path& manifest) {
   entries_.push_back(std::move(entry));
 }
 
+std::vector<std::string> Catalogue::service_roles() const {
+  std::set<std::string> roles = {"comm", "device", "fft", "gridder", "reduce", "solver"};
+  for (const PluginEntry& entry : entries_) {
+    if (entry.role != "stage" && entry.role != "format") roles.insert(entry.role);
+  }
+  return {roles.begin(), roles.end()};
+}
+
 std::vector<const PluginEntry*> Catalogue::of_role(const std::string& role) const {
   std::vector<const PluginEntry*> found;
   for (const PluginEntry& entry : entries_) {

@@ -38,6 +38,9 @@ class Catalogue {
   /// Fails for an unknown name, listing the role's plugins.
   std::vector<const PluginEntry*> variants(const std::string& role, const std::string& name) const;
 
+  /// The roles that a recipe may bind.
+  std::vector<std::string> service_roles() const;
+
   /// Unreadable manifests and hidden plugins.
   const std::vector<std::string>& warnings() const { return warnings_; }
 

@@ -34,12 +34,13 @@ void Console::warn(const std::string& message) {
   const std::lock_guard lock(mutex_);
   if (std::ranges::count(warnings_, message) != 0) return;
   warnings_.push_back(message);
+  if (silent_) return;
   erase_bar();
   fmt::print(stderr, "feedhorn: warning: {}\n", message);
 }
 
 void Console::progress(const std::string& task, double fraction) {
-  if (!terminal_) return;
+  if (!terminal_ || silent_) return;
   const std::lock_guard lock(mutex_);
   if (!(fraction >= 0 && fraction < 1)) {
     tasks_.erase(task);

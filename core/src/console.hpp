@@ -25,6 +25,9 @@ class Console {
   Console& operator=(const Console&) = delete;
   ~Console();
 
+  /// Warnings are then only kept, for the first rank to show.
+  void silence() { silent_ = true; }
+
   /// The same text is shown only once.
   void warn(const std::string& message);
   /// Draws only on a terminal, and only once the run has lasted a second.
@@ -41,6 +44,7 @@ class Console {
 
   mutable std::mutex mutex_;
   bool terminal_;
+  bool silent_ = false;
   bool bar_shown_ = false;
   Clock::time_point next_draw_;
   std::map<std::string, Start> tasks_;

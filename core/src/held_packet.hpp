@@ -17,6 +17,9 @@ class HeldPacket {
  public:
   explicit HeldPacket(const fh_packet& packet);
 
+  /// Without tensors, for a rank that has fewer packets than another.
+  HeldPacket() : HeldPacket(fh_packet{}) {}
+
   uint64_t bytes() const;
   bool is_on(int32_t device_type) const;
 

@@ -79,17 +79,24 @@ struct Instance::Callbacks {
                    [&](Instance& it) { *report = it.report_.emplace(it.session_.report()).get(); });
   }
 
+  static int32_t is_named(const fh_host* host, const char* role) {
+    bool named = false;
+    guarded(host, [&](Instance& it) { named = it.session_.is_named(role); });
+    return named ? 1 : 0;
+  }
+
   static void mark_unconverged(const fh_host* host, const char* reason) {
     guarded(host, [&](Instance& it) { it.session_.mark_unconverged(reason); });
   }
 };
 
 Instance::Instance(Session& session)
-    : session_(session), host_{sizeof(fh_host),     session.threads(),          this,
-                               Callbacks::fail,     Callbacks::last_error,      Callbacks::warn,
-                               Callbacks::progress, Callbacks::add_time,        Callbacks::record,
-                               Callbacks::service,  Callbacks::open_file,       Callbacks::output,
-                               Callbacks::report,   Callbacks::mark_unconverged} {}
+    : session_(session),
+      host_{sizeof(fh_host),     session.threads(),           this,
+            Callbacks::fail,     Callbacks::last_error,       Callbacks::warn,
+            Callbacks::progress, Callbacks::add_time,         Callbacks::record,
+            Callbacks::service,  Callbacks::open_file,        Callbacks::output,
+            Callbacks::report,   Callbacks::mark_unconverged, Callbacks::is_named} {}
 
 Instance::Instance(Session& session, const PluginEntry& entry, Json parameters, std::string label)
     : Instance(session) {
@@ -115,7 +122,8 @@ const void* Instance::table(const char* interface, uint32_t revision) const {
   const void* found = plugin_->find_interface(interface, revision);
   if (found == nullptr) {
     throw Failure(fmt::format("{}: the {} plugin '{}' has no {} interface of revision {}", label_,
-                              entry_->role, entry_->name, interface, revision));
+                              entry_->role, entry_->name, interface, revision),
+                  FH_UNAVAILABLE);
   }
   return found;
 }

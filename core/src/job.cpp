@@ -2,11 +2,8 @@
 
 #include <array>
 #include <ctime>
-#include <fstream>
-#include <utility>
 
-#include "failure.hpp"
-#include "runner.hpp"
+#include <utility>
 
 namespace feedhorn::core {
 namespace {
@@ -22,7 +19,8 @@ std::string utc_now() {
 /// Names the backends that ran, so that the report repeats this run and not a like one.
 Json with_backends_pinned(Json recipe, const Json& backends) {
   for (const auto& [role, backend] : backends.items()) {
-    if (role.find('@') != std::string::npos) continue;
+    // The launcher decides comm.
+    if (role == "comm" || role.find('@') != std::string::npos) continue;
     const Json written = recipe["use"].value(role, Json());
     Json pinned{{"plugin", backend["plugin"]}};
     for (const std::string& key : keys_of(backend["parameters"])) {
@@ -33,13 +31,19 @@ Json with_backends_pinned(Json recipe, const Json& backends) {
   return recipe;
 }
 
+uint64_t sum_of(const char* key, const Json& items) {
+  uint64_t sum = 0;
+  for (const Json& item : items) sum += item.value(key, uint64_t{0});
+  return sum;
+}
+
 }  // namespace
 
 Job::Job(const Catalogue& catalogue, Recipe recipe, JobOptions options)
     : recipe_(std::move(recipe)),
       options_(std::move(options)),
       started_(utc_now()),
-      session_(catalogue, recipe_.bindings(), options_.threads),
+      session_(catalogue, recipe_.bindings(), options_.threads, options_.silent),
       pipeline_(session_, recipe_.stages()) {
   session_.extend_report = [this](Json& report) { extend(report); };
   if (!options_.report_path.empty()) {
@@ -55,22 +59,46 @@ void Job::extend(Json& report) const {
     stages.push_back(stage);
   }
   report["stages"] = stages;
+  if (!by_rank_.is_null()) {
+    report["bytes_sent"] = sum_of("bytes_sent", by_rank_);
+    report["by_rank"] = by_rank_;
+  }
   report["started"] = started_;
   report["command"] = options_.command;
   report["directory"] = std::filesystem::current_path().string();
   report["recipe"] = with_backends_pinned(recipe_.document(), report["backends"]);
 }
 
-int Job::run() {
-  run_pipeline(session_, pipeline_);
-  if (!report_temporary_.empty()) {
-    std::ofstream file(report_temporary_);
-    file << to_text(report(), 2) << '\n';
-    file.close();
-    if (!file) throw Failure("cannot write " + options_.report_path, FH_FAILED);
+void Job::gather_ranks() {
+  const Json own = report();
+  Json results = Json::array();
+  for (const Json& backend : own["backends"]) results.push_back(backend["results"]);
+  const Json summary{{"threads", own["threads"]},
+                     {"peak_memory", own["peak_memory"]},
+                     {"bytes_sent", sum_of("bytes_sent", results)},
+                     {"warnings", own["warnings"]}};
+  by_rank_ = Json::array();
+  for (const std::string& text : session_.world().gather(to_text(summary))) {
+    Json& rank = by_rank_.emplace_back(parse_json(text));
+    for (const Json& warning : rank["warnings"]) session_.console().warn(warning);
+    rank.erase("warnings");
   }
-  session_.outputs().commit();
-  return session_.unconverged() ? 3 : 0;
+}
+
+void Job::run(const Observer& observer) {
+  run_pipeline(session_, pipeline_, observer);
+  gather_ranks();
+}
+
+int Job::commit() {
+  const World& world = session_.world();
+  if (world.rank() == 0) {
+    if (!report_temporary_.empty())
+      write_text(report_temporary_, options_.report_path, to_text(report(), 2) + "\n");
+    session_.outputs().commit();
+  }
+  // Also keeps the other ranks from cleaning up before the files are renamed.
+  return world.max(session_.unconverged() ? 1 : 0) > 0 ? 3 : 0;
 }
 
 }  // namespace feedhorn::core

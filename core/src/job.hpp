@@ -5,6 +5,7 @@
 
 #include "pipeline.hpp"
 #include "recipe.hpp"
+#include "runner.hpp"
 #include "session.hpp"
 
 namespace feedhorn::core {
@@ -13,6 +14,7 @@ struct JobOptions {
   int threads = 0;
   std::string report_path = {};
   std::string command = {};  ///< as the user typed it, for the record
+  bool silent = false;       ///< warnings are only kept
 };
 
 class Job {
@@ -20,8 +22,11 @@ class Job {
   /// The dry run: afterwards everything that can be checked without data has been.
   Job(const Catalogue& catalogue, Recipe recipe, JobOptions options);
 
-  /// Returns the exit status: 0, or 3 if a stage did not converge.
-  int run();
+  /// Moves the data. The outputs stay under their temporary names.
+  void run(const Observer& observer = {});
+  /// Writes the report and renames the outputs. Returns the exit status: 0, or 3 if a stage did
+  /// not converge.
+  int commit();
 
   Json report() { return session_.report(); }
   Session& session() { return session_; }
@@ -29,6 +34,7 @@ class Job {
 
  private:
   void extend(Json& report) const;
+  void gather_ranks();
 
   Recipe recipe_;
   JobOptions options_;
@@ -36,6 +42,7 @@ class Job {
   Session session_;
   Pipeline pipeline_;
   std::string report_temporary_;
+  Json by_rank_;
 };
 
 }  // namespace feedhorn::core

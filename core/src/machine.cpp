@@ -2,7 +2,6 @@
 
 #include <sched.h>
 
-#include <algorithm>
 #include <cmath>
 #include <cstdlib>
 #include <fstream>
@@ -29,17 +28,30 @@ std::filesystem::path install_prefix() {
   return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
 }
 
-int usable_cores() {
+std::vector<double> allowed_cores(int process) {
   cpu_set_t mask;
-  int cores = sched_getaffinity(0, sizeof(mask), &mask) == 0
-                  ? CPU_COUNT(&mask)
-                  : static_cast<int>(std::thread::hardware_concurrency());
+  const bool known = sched_getaffinity(process, sizeof(mask), &mask) == 0;
+  std::vector<double> cores(CPU_SETSIZE);
+  for (unsigned core = 0; core < cores.size(); ++core) {
+    cores[core] =
+        (known ? CPU_ISSET(core, &mask) : core < std::thread::hardware_concurrency()) ? 1 : 0;
+  }
+  return cores;
+}
+
+double core_quota() {
   double quota = 0;
   double period = 0;
-  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0) {
-    cores = std::min(cores, static_cast<int>(std::ceil(quota / period)));
+  const bool limited = std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0;
+  return limited ? std::ceil(quota / period) : HUGE_VAL;
+}
+
+int launcher_rank() {
+  for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"}) {
+    if (const char* value = std::getenv(name))
+      return static_cast<int>(std::strtol(value, nullptr, 10));
   }
-  return std::max(cores, 1);
+  return -1;
 }
 
 std::string processor_name() { return field_of("/proc/cpuinfo", "model name"); }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <string>
+#include <vector>
 
 namespace feedhorn::core {
 
@@ -12,8 +13,12 @@ const char* version();
 /// The folder above the one that holds the program.
 std::filesystem::path install_prefix();
 
-/// The cores that this process may use: its affinity mask, cut to its CPU quota.
-int usable_cores();
+/// For each core, 1 if the process (0: this one) may run on it.
+std::vector<double> allowed_cores(int process);
+/// How many cores' worth of time the control group allows; infinite without a limit.
+double core_quota();
+/// The rank that an MPI launcher gave this process, or -1.
+int launcher_rank();
 
 std::string processor_name();
 uint64_t peak_resident_bytes();

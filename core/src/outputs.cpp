@@ -9,6 +9,7 @@
 #include <csignal>
 #include <cstring>
 #include <filesystem>
+#include <fstream>
 
 #include "failure.hpp"
 
@@ -73,11 +74,11 @@ const std::string& Outputs::add(const std::string& path) {
     if (normal_form(file.path) == target) throw refuse("two outputs have this name");
   }
   for (const std::string& input : inputs_) {
-    if (normal_form(input) == target || fs::equivalent(input, folder, error)) {
+    if ((target / "").string().starts_with((normal_form(input) / "").string())) {
       throw refuse("that would change the input " + input);
     }
   }
-  const fs::path temporary = folder / fmt::format(".feedhorn-{}-{}.part", getpid(), files_named++);
+  const fs::path temporary = folder / fmt::format(".feedhorn-{}-{}.part", tag_, files_named++);
   const File& file = files_.emplace_back(File{path, temporary.string()});
   swap_pending(nullptr, file.temporary.c_str());
   return file.temporary;
@@ -102,6 +103,14 @@ std::vector<std::string> Outputs::paths() const {
   std::vector<std::string> paths;
   for (const File& file : files_) paths.push_back(file.path);
   return paths;
+}
+
+void write_text(const std::string& path, const std::string& name, const std::string& text) {
+  std::ofstream file(path);
+  file << text;
+  file.close();
+  if (!file)
+    throw Failure(fmt::format("cannot write {}: {}", name, std::strerror(errno)), FH_FAILED);
 }
 
 }  // namespace feedhorn::core

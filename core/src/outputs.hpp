@@ -1,6 +1,7 @@
 // Output files, written under temporary names and renamed together when the run has succeeded.
 #pragma once
 
+#include <cstdint>
 #include <deque>
 #include <string>
 #include <vector>
@@ -18,6 +19,9 @@ class Outputs {
   /// Makes SIGINT, SIGTERM and SIGHUP remove all temporary files. For programs, not libraries.
   static void clean_up_on_signals();
 
+  /// Goes into the temporary names, and is the same on all ranks of a run.
+  void set_tag(int64_t tag) { tag_ = tag; }
+
   /// Checks that `path` can be written, and returns its temporary name. Creates nothing.
   const std::string& add(const std::string& path);
   /// From now on, no output may replace this file or land inside this folder.
@@ -31,8 +35,12 @@ class Outputs {
     std::string path;
     std::string temporary;
   };
+  int64_t tag_ = 0;
   std::deque<File> files_;
   std::vector<std::string> inputs_;
 };
+
+/// `name` is what messages call the file.
+void write_text(const std::string& path, const std::string& name, const std::string& text);
 
 }  // namespace feedhorn::core

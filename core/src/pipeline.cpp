@@ -47,7 +47,7 @@ Pipeline::Pipeline(Session& session, const std::vector<StageSpec>& stages) : ses
       }
     }
   };
-  session_.service("comm", "cpu");
+
   // Mistakes in the recipe come out before any stage opens a file.
   for_each_stage([&](size_t i) { create(stages[i]); });
   for_each_stage([&](size_t i) { wire(i, stages[i]); });

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "failure.hpp"
-#include "held_packet.hpp"
 
 namespace feedhorn::core {
 namespace {
@@ -27,8 +26,11 @@ struct Recording {
 
 class Runner {
  public:
-  Runner(Session& session, const Pipeline& pipeline)
-      : session_(session), nodes_(pipeline.nodes()), fixed_memory_(pipeline.fixed_memory()) {
+  Runner(Session& session, const Pipeline& pipeline, const Observer& observer)
+      : session_(session),
+        observer_(observer),
+        nodes_(pipeline.nodes()),
+        fixed_memory_(pipeline.fixed_memory()) {
     for (const Node& node : nodes_) recordings_.push_back({node.replay, node.replay});
   }
 
@@ -38,17 +40,18 @@ class Runner {
       if (pass.members[i] && nodes_[i].inputs.empty()) sources.push_back(i);
     }
     // Sources take turns, so that a stage with two inputs need not hold one of them whole.
+    std::vector<int32_t> next(nodes_.size(), FH_NEXT_MORE);
     while (!sources.empty()) {
       std::vector<size_t> unfinished;
       for (const size_t source : sources) {
-        if (finish_once(source, pass)) unfinished.push_back(source);
+        if (finish_once(source, pass, next[source])) unfinished.push_back(source);
       }
       sources = unfinished;
     }
     for (size_t i = 0; i < nodes_.size(); ++i) {
       if (!pass.members[i] || nodes_[i].inputs.empty()) continue;
       recordings_[i].open = false;
-      while (finish_once(i, pass)) {
+      while (finish_once(i, pass, next[i])) {
       }
       recordings_[i] = {};
     }
@@ -92,20 +95,26 @@ class Runner {
       throw failure.within(node.instance->label());
     }
     node.instance->add_host_time(nullptr, seconds_since(start));
+    queue.packets.resize(
+        static_cast<size_t>(session_.world().max(static_cast<double>(queue.packets.size()))));
     for (HeldPacket& queued : queue.packets) {
       const HeldPacket packet = std::move(queued);
       deliver(position, packet, pass);
     }
   }
 
-  /// Returns whether the stage wants to be called again.
-  bool finish_once(size_t position, const Pass& pass) {
-    int32_t next = FH_NEXT_DONE;
+  /// Returns whether any rank wants another call. One that is done only keeps step from then on.
+  bool finish_once(size_t position, const Pass& pass, int32_t& next) {
     call_stage(position, pass, [&](const Node& node, const fh_outlet* outlet) {
-      return node.stage->finish(node.instance->self(), outlet, &next);
+      return next == FH_NEXT_DONE ? FH_OK
+                                  : node.stage->finish(node.instance->self(), outlet, &next);
     });
-    if (next == FH_NEXT_REPLAY) replay(position, pass);
-    return next != FH_NEXT_DONE;
+    const auto wanted = static_cast<int32_t>(session_.world().max(next));
+    if (wanted == FH_NEXT_REPLAY) {
+      replay(position, pass);
+      next = FH_NEXT_MORE;
+    }
+    return wanted != FH_NEXT_DONE;
   }
 
   void deliver(size_t from, const HeldPacket& packet, const Pass& pass) {
@@ -113,8 +122,10 @@ class Runner {
       if (!pass.members[to] && to != pass.target) continue;
       for (uint32_t port = 0; port < nodes_[to].inputs.size(); ++port) {
         if (nodes_[to].inputs[port] != from) continue;
-        const HeldPacket local = bring_to(nodes_[to], packet);
+        const HeldPacket local = bring_to(nodes_[to].instance->device(), nodes_[to], packet);
         record(to, port, local);
+        if (observer_ && nodes_[to].header.is_null())
+          observer_(nodes_[from], bring_to("cpu", nodes_[to], local));
         process(to, port, local, to == pass.target ? *pass.outer : pass);
       }
     }
@@ -127,8 +138,7 @@ class Runner {
     });
   }
 
-  HeldPacket bring_to(const Node& node, const HeldPacket& packet) {
-    const std::string device = node.instance->device();
+  HeldPacket bring_to(const std::string& device, const Node& node, const HeldPacket& packet) {
     if (packet.is_on(session_.device_info(device).type)) return packet;
     const Clock::time_point start = Clock::now();
     HeldPacket moved = packet.moved(device != "cpu", *session_.service("device", "cpu"),
@@ -154,12 +164,13 @@ class Runner {
       throw Failure("it asked for a replay that it had not declared", FH_FAILED)
           .within(node.instance->label());
     }
-    if (recordings_[position].complete) {
+    if (session_.world().max(recordings_[position].complete ? 0 : 1) == 0) {
       for (const auto& [port, packet] : recordings_[position].packets) {
         process(position, port, packet, pass);
       }
       return;
     }
+    recordings_[position] = {};
     for (size_t i = 0; i < position; ++i) {
       if (!node.upstream[i]) continue;
       call_stage(i, pass, [](const Node& upstream, const fh_outlet* /*outlet*/) {
@@ -170,6 +181,7 @@ class Runner {
   }
 
   Session& session_;
+  const Observer& observer_;
   const std::vector<Node>& nodes_;
   std::map<std::string, uint64_t> fixed_memory_;
   std::vector<Recording> recordings_;
@@ -177,8 +189,8 @@ class Runner {
 
 }  // namespace
 
-void run_pipeline(Session& session, const Pipeline& pipeline) {
-  Runner(session, pipeline).run({std::vector<bool>(pipeline.nodes().size(), true)});
+void run_pipeline(Session& session, const Pipeline& pipeline, const Observer& observer) {
+  Runner(session, pipeline, observer).run({std::vector<bool>(pipeline.nodes().size(), true)});
 }
 
 }  // namespace feedhorn::core

@@ -26,6 +26,12 @@ bool declares(const PluginEntry& entry, const std::string& key) {
   return std::ranges::count(parameter_names(entry.parameters), key) != 0;
 }
 
+bool is_chosen_by_environment(const PluginEntry& entry) {
+  return std::ranges::any_of(
+      entry.description.value("chosen_by", std::vector<std::string>()),
+      [](const std::string& name) { return std::getenv(name.c_str()) != nullptr; });
+}
+
 /// Judged from the manifest alone, so that a format whose library is missing can be named.
 bool may_be_of_format(const std::string& path, const PluginEntry& format) {
   std::error_code ignored;
@@ -42,32 +48,63 @@ bool may_be_of_format(const std::string& path, const PluginEntry& format) {
 
 }  // namespace
 
-Session::Session(const Catalogue& catalogue, Bindings bindings, int threads)
-    : catalogue_(catalogue),
-      bindings_(std::move(bindings)),
-      threads_(threads > 0 ? threads : usable_cores()) {
-  for (const std::string& warning : catalogue_.warnings()) console_.warn(warning);
+Session::Session(const Catalogue& catalogue, Bindings bindings, int threads, bool silent)
+    : catalogue_(catalogue), bindings_(std::move(bindings)), threads_(std::max(threads, 1)) {
   for (const auto& [role, binding] : bindings_) check_binding(role, binding);
+  join_ranks();
+  if (silent || world_.rank() != 0) console_.silence();
+  if (threads == 0) share_out_cores();
+  for (const std::string& warning : catalogue_.warnings()) console_.warn(warning);
   for (const auto& [role, binding] : Bindings(bindings_)) {
-    if (binding.plugin != "auto") service(role, run_device());
+    if (binding.plugin != "auto" && role != "comm") service(role, run_device());
   }
 }
 
-// Newest first and comm last: other backends may need MPI to shut down.
-Session::~Session() {
-  std::shared_ptr<Instance> comm;
-  for (; !services_.empty(); services_.pop_back()) {
-    if (services_.back()->entry().role == "comm") comm = services_.back();
+void Session::join_ranks() {
+  std::string& comm = bindings_["comm"].plugin;
+  for (const PluginEntry& entry : catalogue_.entries()) {
+    const auto named = bindings_.find(entry.role);
+    if (comm == "auto" && named != bindings_.end() && named->second.plugin == entry.name) {
+      comm = entry.description.value("needs_comm", comm);
+    }
+    if (comm == "auto" && entry.role == "comm" && is_chosen_by_environment(entry))
+      comm = entry.name;
   }
+  world_ = World(*service("comm", "cpu"));
+
+  outputs_.set_tag(static_cast<int64_t>(world_.max(world_.rank() == 0 ? getpid() : 0)));
+}
+
+void Session::share_out_cores() {
+  std::vector<double> users = allowed_cores(0);
+  const std::vector<double> own = users;
+  world_.node().all_reduce(users, FH_SUM);
+  double share = 0;
+  int idle = 0;
+  // The launcher's mask shows which cores the job was given.
+  const std::vector<double> given = allowed_cores(getppid());
+  for (size_t core = 0; core < own.size(); ++core) {
+    share += own[core] / std::max(1.0, users[core]);
+    idle += given[core] > 0 && users[core] == 0 ? 1 : 0;
+  }
+  threads_ =
+      std::max(1, static_cast<int>(std::min(share, core_quota() / world_.node_ranks()) + 1e-6));
+  if (idle > 0 && launcher_rank() >= 0) {
+    console_.warn(
+        fmt::format("the ranks are bound so that {} core(s) of a node stay idle; give mpirun "
+                    "--bind-to none, or --map-by slot:PE=N for N threads a rank",
+                    idle));
+  }
+}
+
+// Newest first, so comm goes last.
+Session::~Session() {
+  while (!services_.empty()) services_.pop_back();
 }
 
 void Session::check_binding(const std::string& role, const Binding& binding) const {
-  std::set<std::string> roles = {"comm", "device", "fft", "gridder", "reduce", "solver"};
-  for (const PluginEntry& entry : catalogue_.entries()) {
-    if (entry.role != "stage" && entry.role != "format") roles.insert(entry.role);
-  }
-  if (!roles.contains(role))
-    throw Failure(unknown_name("role", role, {roles.begin(), roles.end()}));
+  const std::vector<std::string> roles = catalogue_.service_roles();
+  if (std::ranges::count(roles, role) == 0) throw Failure(unknown_name("role", role, roles));
   if (binding.plugin != "auto") catalogue_.variants(role, binding.plugin);
 
   std::set<std::string> keys = {"plugin"};
@@ -126,6 +163,9 @@ const std::string& Session::run_device() {
     }
     try {
       start(*entry);
+      if (world_.max(entry->priority) != -world_.max(-entry->priority)) {
+        throw Failure("the ranks found different devices; name one with --use device=");
+      }
       return run_device_ = entry->device;
     } catch (const Failure& failure) {
       if (failure.status() != FH_UNAVAILABLE) throw;
@@ -181,7 +221,10 @@ std::shared_ptr<Instance> Session::open_file(const std::string& path) {
     }
   }
   if (!reasons.empty()) throw Failure("cannot be read " + join(reasons, "; ")).within(path);
-  throw Failure("not in any installed format (" + join(formats) + ")").within(path);
+  const bool packed = path.ends_with("gz") || path.ends_with(".tar") || path.ends_with(".zip");
+  throw Failure(fmt::format("not in any installed format ({}){}", join(formats),
+                            packed ? "; unpack it first" : ""))
+      .within(path);
 }
 
 void Session::warn_of_idle_backends() {
@@ -214,6 +257,7 @@ Json Session::report() {
               {"version", version()},
               {"status", unconverged_ ? "not converged" : "done"},
               {"seconds", seconds_since(started_)},
+              {"ranks", world_.ranks()},
               {"threads", threads_},
               {"processor", processor_name()},
               {"peak_memory", memory},

@@ -13,13 +13,14 @@
 #include "instance.hpp"
 #include "outputs.hpp"
 #include "recipe.hpp"
+#include "world.hpp"
 
 namespace feedhorn::core {
 
 class Session {
  public:
-  /// Starts every backend that is asked for by name. 0 threads means all usable cores.
-  Session(const Catalogue& catalogue, Bindings bindings, int threads);
+  /// Starts comm and every backend that is asked for by name. 0 threads means the rank's cores.
+  Session(const Catalogue& catalogue, Bindings bindings, int threads, bool silent = false);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session();
@@ -28,6 +29,8 @@ class Session {
   const Catalogue& catalogue() const { return catalogue_; }
   Console& console() { return console_; }
   Outputs& outputs() { return outputs_; }
+  const World& world() const { return world_; }
+  bool is_named(const std::string& role) { return bindings_[role].plugin != "auto"; }
 
   /// The name of the best device that works here and suits all named backends.
   const std::string& run_device();
@@ -49,6 +52,8 @@ class Session {
   std::function<void(Json&)> extend_report;
 
  private:
+  void join_ranks();
+  void share_out_cores();
   void check_binding(const std::string& role, const Binding& binding) const;
   /// Unless it runs already.
   std::shared_ptr<Instance> start(const PluginEntry& entry);
@@ -61,6 +66,7 @@ class Session {
   Clock::time_point started_ = Clock::now();
   Console console_;
   Outputs outputs_;
+  World world_;
   std::string run_device_;
   std::vector<std::shared_ptr<Instance>> services_;
   std::set<std::string> requested_roles_ = {"device", "comm"};

@@ -38,6 +38,12 @@ FH_PORTABLE constexpr int64_t round_up(int64_t count, int64_t step) {
   return divide_up(count, step) * step;
 }
 
+/// For code that only moves and adds complex numbers, on either device.
+template <class Real>
+struct alignas(2 * sizeof(Real)) PlainComplex {
+  Real real, imaginary;
+};
+
 /// Calls work(float{}) or work(double{}).
 template <class Work>
 decltype(auto) with_precision(int bits, const Work& work) {

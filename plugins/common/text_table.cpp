@@ -95,6 +95,13 @@ std::string plain_name(const std::string& cell) {
   return name;
 }
 
+/// A spreadsheet's errors, such as #DIV/0! and #N/A, also begin with #.
+bool is_comment(const std::string& cell) {
+  const bool is_error = cell == "#N/A" || (cell.find(' ') == std::string::npos &&
+                                           (cell.ends_with('!') || cell.ends_with('?')));
+  return cell.starts_with('#') && !is_error;
+}
+
 struct Header {
   char separator;
   size_t width;
@@ -166,7 +173,7 @@ std::vector<TableRow> read_table(const std::string& path, const std::vector<Tabl
       continue;
     }
     const Cells cells = split(line, header->separator);
-    if (cells.empty() || cells[0].starts_with('#')) continue;
+    if (cells.empty() || is_comment(cells[0])) continue;
     rows.push_back(
         {number, parse_row(cells, *header, columns, fmt::format("{}, line {}", path, number))});
   }

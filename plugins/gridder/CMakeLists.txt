@@ -2,10 +2,12 @@ add_library(direct-sums-cpu STATIC direct/sums_cpu.cpp)
 target_link_libraries(direct-sums-cpu PUBLIC simd-support)
 
 add_library(wstack-planning STATIC
-  wstack/kernel.cpp wstack/occupancy.cpp wstack/plan.cpp wstack/scheme.cpp)
+  wstack/kernel.cpp wstack/layout.cpp wstack/occupancy.cpp wstack/plan.cpp wstack/scheme.cpp
+  wstack/slab_route.cpp wstack/tile_route.cpp)
 target_link_libraries(wstack-planning PUBLIC plugin-support)
 
-add_library(wstack-engine-cpu OBJECT wstack/sweeps.cpp wstack/cpu/patch.cpp wstack/cpu/planes.cpp
+add_library(wstack-engine-cpu OBJECT wstack/moves.cpp wstack/sweeps.cpp
+  wstack/cpu/patch.cpp wstack/cpu/planes.cpp
   wstack/cpu/row_screen.cpp wstack/cpu/run_index.cpp wstack/cpu/spreader.cpp)
 target_link_libraries(wstack-engine-cpu PUBLIC wstack-planning simd-support)
 
@@ -15,6 +17,7 @@ if(FEEDHORN_HAVE_CUDA)
 
   add_library(wstack-engine-cuda OBJECT
     wstack/cuda/planes.cu wstack/cuda/sample_index.cu wstack/cuda/spreader.cu)
+  add_as_cuda(wstack-engine-cuda wstack/moves.cpp)
   add_as_cuda(wstack-engine-cuda wstack/sweeps.cpp)
   target_link_libraries(wstack-engine-cuda PUBLIC wstack-planning cuda-support)
 endif()

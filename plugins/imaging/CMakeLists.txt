@@ -6,7 +6,7 @@ if(FEEDHORN_HAVE_CUDA)
   target_link_libraries(imaging-kernels-cuda PUBLIC direct-sums-cuda)
 endif()
 
-add_plugin_on_each_device(stage-weight imaging-kernels weight/weight.cpp)
+add_plugin_on_each_device(stage-weight imaging-kernels weight/density.cpp weight/weight.cpp)
 add_plugin_on_each_device(stage-make-image imaging-kernels
                           make-image/beam.cpp make-image/make_image.cpp)
 

@@ -39,6 +39,15 @@ inline std::set<int64_t> choose_windows(const std::string& path, const Value& se
   return chosen;
 }
 
+/// For formats that hold these facts themselves.
+inline void refuse_overrides(const std::string& path, const Value& selection) {
+  for (const char* key : {"ra", "dec", "frequency", "channel_width"}) {
+    if (selection.has(key))
+      throw BadInput(
+          fmt::format("{}: the file gives its own {}, which cannot be changed", path, key));
+  }
+}
+
 inline void refuse_column(const std::string& path, const Value& selection) {
   if (selection.has("column") && selection["column"].text() != "DATA") {
     throw BadInput(fmt::format("{}: there is no column {}; this format has only DATA", path,

@@ -1,5 +1,6 @@
 """Runs the built program as a user would."""
 
+import copy
 import json
 import os
 import subprocess
@@ -16,10 +17,21 @@ class Feedhorn:
     def __init__(self, folder, device=None):
         self.folder = folder
         self.device = device
+        self.launcher = []
         self.environment = dict(os.environ)
 
+    def on_ranks(self, count):
+        spread = copy.copy(self)
+        spread.launcher = [ROOT / "tests" / "on-ranks", count]
+        return spread
+
     def command(self, *words, **variables):
-        words = [PROGRAM, *words, *(f"{name}={value}" for name, value in variables.items())]
+        words = [
+            *self.launcher,
+            PROGRAM,
+            *words,
+            *(f"{name}={value}" for name, value in variables.items()),
+        ]
         return [str(w) for w in words] + (["--use", f"device={self.device}"] if self.device else [])
 
     def __call__(self, *words, status=0, **variables):
@@ -47,6 +59,7 @@ class Feedhorn:
         done = self(*words, status=2, **variables)
         for phrase in [saying] if isinstance(saying, str) else saying:
             assert phrase in done.stderr
+        assert done.stderr.count("feedhorn: error") <= 1
         assert done.stdout == ""
         assert set(self.folder.iterdir()) == before
 

@@ -93,7 +93,9 @@ def test_inputs_are_not_touched(feedhorn, write):
         ({"field": 4}, "field 4 has no rows"),
         ({"channels": "9-12"}, "the selection is empty"),
         ({"channels": "3-1"}, "runs backwards"),
-        ({"uv_min": "1klambda"}, "the selection is empty"),
+        ({"uv_min": "1klambda"}, "within uv_min and uv_max: the selection is empty"),
+        ({"taper": "5000deg"}, "taper"),
+        ({"ra": "10deg"}, "gives its own ra"),
         ({"column": "NOPE"}, "column NOPE"),
         ({"stokes": "X"}, "I, Q, U and V"),
     ],
@@ -107,6 +109,18 @@ def test_all_flagged(feedhorn, write):
     observation.flags[...] = True
     feedhorn.refuses(
         "run", "image", input=write(observation), saying=["data.", "selection is empty"]
+    )
+
+
+def test_flagged_rows_do_not_set_the_scale(feedhorn, write):
+    observation = Observation.random()
+    row = np.flatnonzero(observation.uvw[:, 0])[3]
+    observation.flags[row] = True
+    feedhorn("run", "image", input=write(observation, "tame"), output="tame")
+    observation.uvw[row] *= 1e4
+    feedhorn("run", "image", input=write(observation, "wild"), output="wild")
+    assert (
+        feedhorn.header("wild-dirty.fits")["CDELT2"] == feedhorn.header("tame-dirty.fits")["CDELT2"]
     )
 
 
@@ -164,6 +178,16 @@ def test_ms_columns_fields_and_row_flags(feedhorn, tmp_path, casacore):
     assert_images(feedhorn, corrected.samples(rows=slice(10, 60)), input=path)
     assert_images(feedhorn, raw.samples(rows=slice(60, None)), input=path, column="DATA", field=1)
     assert feedhorn.header()["CRVAL2"] == pytest.approx(20)
+
+
+def test_ms_with_a_double_precision_column(feedhorn, tmp_path, casacore):
+    observation = Observation.random()
+    path = observation.write_ms(casacore, tmp_path / "a.ms")
+    with casacore.table(str(path), readonly=False, ack=False) as ms:
+        ms.addcols(casacore.makearrcoldesc("CORRECTED_DATA", 0, ndim=2, valuetype="dcomplex"))
+        ms.putcol("CORRECTED_DATA", ms.getcol("DATA").astype(complex) / 3)
+    observation.values = observation.values.astype(complex) / 3
+    assert_images(feedhorn, observation.samples(), input=path)
 
 
 def test_ms_with_an_empty_weight_spectrum_uses_weight(feedhorn, tmp_path, casacore):

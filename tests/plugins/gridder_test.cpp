@@ -8,26 +8,10 @@
 #include "feedhorn/units.hpp"
 #include "imaging/simulate/array.hpp"
 #include "support/on_each_device.hpp"
-#include "support/operator_case.hpp"
+#include "support/solved_case.hpp"
 
 namespace feedhorn::test {
 namespace {
-
-/// A case with random input for both directions and the right answers.
-struct Solved {
-  explicit Solved(const CaseShape& shape) : data(OperatorCase::random(shape)) {}
-
-  void expect_within(Host host, double epsilon) const {
-    EXPECT_LE(relative_error(data.grid(host, values), right_image), epsilon);
-    EXPECT_LE(relative_error(data.degrid(host, image), right_values), epsilon);
-  }
-
-  OperatorCase data;
-  std::vector<Complex> values = data.random_values(2);
-  std::vector<double> image = data.random_image(3);
-  std::vector<double> right_image = data.reference_image(values);
-  std::vector<Complex> right_values = data.reference_values(image);
-};
 
 class Gridders : public OnEachDevice {
  protected:
@@ -110,6 +94,23 @@ TEST_P(Gridders, WstackMeetsEpsilonForACornerSource) {
     const std::vector<double> found = data.grid(host, values);
     EXPECT_LE(relative_error(found, image), epsilon);
     EXPECT_NEAR(found[0] / image[0], 1, epsilon);
+  }
+}
+
+// The image then holds only sidelobes, but the source's aliases are as strong as ever.
+TEST_P(Gridders, WstackMeetsEpsilonWhenTheSourceIsOutsideTheField) {
+  const OperatorCase data =
+      OperatorCase::random({.width = 32, .height = 32, .rows = 900, .uv_reach = 0.2});
+  OperatorCase wider = data;
+  wider.width = wider.height = 200;
+  for (const int64_t x : {120, 135, 160, 199}) {
+    std::vector<double> sky(wider.width * wider.height);
+    sky[100 * wider.width + x] = 1;
+    const std::vector<Complex> values = wider.reference_values(sky);
+    const std::vector<double> image = data.reference_image(values);
+    for (const double epsilon : {1e-2, 1e-4, 1e-6}) {
+      EXPECT_LE(relative_error(data.grid(use("wstack", epsilon), values), image), epsilon) << x;
+    }
   }
 }
 

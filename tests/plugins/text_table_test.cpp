@@ -46,6 +46,7 @@ TEST(TextTable, RefusalsNameTheLineAndTheCause) {
            {"ra_deg,flux\nnan,1\n", "line 2: ra_deg"},
            {"ra,flux\n1,2\n", "ra_deg, flux"},
            {"ra_deg,flux,flux\n1,2,3\n", "once"},
+           {"ra_deg,flux\n#DIV/0!,2\n", "line 2: ra_deg"},
            {"ra_deg,flux\n", "no rows"},
        }) {
     EXPECT_THAT([table = text] { read(table); },

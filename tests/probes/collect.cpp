@@ -1,6 +1,7 @@
 #include <fstream>
 #include <utility>
 
+#include "feedhorn/comm.hpp"
 #include "feedhorn/device.hpp"
 #include "feedhorn/stage.hpp"
 
@@ -18,6 +19,7 @@ class Collect : public Stage {
             .output = "numbers",
             .parameters = {
                 Parameter::integer("replays", "How often to ask for the input again").by_default(0),
+                Parameter::integer("failing_rank", "Throws at its first packet").by_default(-1),
                 Parameter::path("path", "A file to write at the first packet").optional(),
                 Parameter::choice("ending", {"done", "throw", "unconverged"}, "How to finish")
                     .by_default("done")}};
@@ -38,7 +40,12 @@ class Collect : public Stage {
         host_.service<Device>().download(packet["numbers"].data<int64_t>(), 1)[0];
     seen_.push_back(Value::list({input, number}));
     if (!temporary_.empty()) std::ofstream(temporary_) << "new";
+    if (rank() == parameters_["failing_rank"].integer()) throw BadInput("one rank is unhappy");
     if (replays_left_ == 0 && input == 0) outlet.emit(packet);
+  }
+
+  void keep_step(int input, const Outlet& /*outlet*/) override {
+    seen_.push_back(Value::list({input, "empty"}));
   }
 
   Next finish(const Outlet& /*outlet*/) override {
@@ -53,6 +60,8 @@ class Collect : public Stage {
   }
 
  private:
+  int rank() const { return host_.service<Comm>().info().rank; }
+
   Host host_;
   Value parameters_;
   int64_t replays_left_;

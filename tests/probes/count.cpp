@@ -1,6 +1,7 @@
 #include <chrono>
 #include <thread>
 
+#include "feedhorn/comm.hpp"
 #include "feedhorn/device.hpp"
 #include "feedhorn/stage.hpp"
 
@@ -10,14 +11,16 @@ namespace {
 class Count : public Stage {
  public:
   static Description describe() {
-    return {.name = "count",
-            .summary = "Emits packets filled with first, first + 1 and so on",
-            .output = "numbers",
-            .parameters = {Parameter::integer("first", "The first number").by_default(0),
-                           Parameter::integer("packets", "How many").by_default(3),
-                           Parameter::integer("length", "Of a packet").by_default(1),
-                           Parameter::time("pause", "Before each packet").by_default(0),
-                           Parameter::boolean("pipe", "Cannot be read twice").by_default(false)}};
+    return {
+        .name = "count",
+        .summary = "Emits packets filled with first, first + 1 and so on",
+        .output = "numbers",
+        .parameters = {Parameter::integer("first", "The first number").by_default(0),
+                       Parameter::integer("packets", "How many, and one more for each rank below")
+                           .by_default(3),
+                       Parameter::integer("length", "Of a packet").by_default(1),
+                       Parameter::time("pause", "Before each packet").by_default(0),
+                       Parameter::boolean("pipe", "Cannot be read twice").by_default(false)}};
   }
 
   Count(Host host, Value parameters) : host_(host), parameters_(std::move(parameters)) {}
@@ -34,7 +37,9 @@ class Count : public Stage {
     outlet.emit(Packet().set(
         "numbers", host_.service<Device>().tensor_of(numbers.data(), {std::ssize(numbers)})));
     host_.progress("counting", static_cast<double>(sent_) / parameters_["packets"].real());
-    return sent_ < parameters_["packets"].integer() ? Next::kMore : Next::kDone;
+    return sent_ < parameters_["packets"].integer() + host_.service<Comm>().info().rank
+               ? Next::kMore
+               : Next::kDone;
   }
 
   void rewind() override {

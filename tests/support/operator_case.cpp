@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <random>
 
-#include "common/portable.hpp"
+#include "common/ranks.hpp"
 #include "feedhorn/gridder.hpp"
 #include "feedhorn/units.hpp"
 
@@ -33,39 +33,77 @@ void for_each_fringe(const OperatorCase& data, int64_t pixel, const Visit& visit
   }
 }
 
-/// The case on the device, with its plan.
+/// This rank's part of the case on the device, with its plan. The last of several has no rows.
 template <class Real>
-struct Planned {
+class Planned {
+ public:
   Planned(Host host, const OperatorCase& data)
-      : device(host.service<Device>()), gridder(host.service<Gridder>()) {
+      : device_(host.service<Device>()), gridder_(host.service<Gridder>()), ranks_(host) {
+    const Share rows = image_share(data.height, ranks_.rank, ranks_.count);
+    pixels_ = {rows.first * data.width, rows.count * data.width};
     std::vector<fh_sample_block> blocks;
+    const int holders = std::max(1, ranks_.count - 1);
     for (const SampleBlock& block : data.blocks) {
-      blocks.push_back({sizeof(fh_sample_block), std::ssize(block.uvw) / 3,
-                        std::ssize(block.frequencies), keep(block.uvw), keep(block.frequencies),
-                        keep(converted<Real>(block.weights))});
+      const int64_t channels = std::ssize(block.frequencies);
+      const Share own = ranks_.rank < holders
+                            ? Share::of(std::ssize(block.uvw) / 3, ranks_.rank, holders)
+                            : Share{};
+      const Share samples{own.first * channels, own.count * channels};
+      blocks.push_back({sizeof(fh_sample_block), own.count, channels,
+                        keep<double>(block.uvw, {3 * own.first, 3 * own.count}),
+                        keep<double>(block.frequencies, {0, channels}),
+                        keep<Real>(block.weights, samples)});
+      samples_.push_back({total_samples_ + samples.first, samples.count});
+      total_samples_ += std::ssize(block.weights);
     }
-    plan = gridder.plan(
+    plan_ = gridder_.plan(
         {sizeof(fh_image_grid), 8 * sizeof(Real), data.width, data.height, data.pixel}, blocks);
   }
 
-  template <class T>
-  T* keep(const std::vector<T>& values) {
-    return static_cast<T*>(
-        buffers.emplace_back(device.upload(values.data(), values.size() * sizeof(T)))->data);
+  std::vector<double> grid(const std::vector<Complex>& values, int64_t pixels) {
+    Real* own = keep<Real>(std::vector<Real>(pixels, NAN), pixels_);
+    gridder_.grid(plan_, values.empty() ? nullptr : keep_values(values).data(), own);
+    std::vector<double> image(pixels);
+    std::ranges::copy(device_.download(own, pixels_.count), image.begin() + pixels_.first);
+    ranks_.comm.all_reduce(image);
+    return image;
   }
 
-  /// Where each block's values begin.
-  static std::vector<void*> split(const OperatorCase& data, std::complex<Real>* values) {
-    std::vector<void*> starts;
-    for (const SampleBlock& block : data.blocks)
-      starts.push_back(std::exchange(values, values + block.weights.size()));
-    return starts;
+  std::vector<Complex> degrid(const std::vector<double>& image) {
+    const std::vector<void*> own = keep_values(std::vector<Complex>(total_samples_, NAN));
+    gridder_.degrid(plan_, keep<Real>(image, pixels_), own.data());
+    std::vector<Complex> values(total_samples_);
+    for (size_t i = 0; i < own.size(); ++i) {
+      std::ranges::copy(
+          device_.download(static_cast<std::complex<Real>*>(own[i]), samples_[i].count),
+          values.begin() + samples_[i].first);
+    }
+    ranks_.comm.all_reduce({reinterpret_cast<double*>(values.data()), 2 * values.size()});
+    return values;
   }
 
-  Device device;
-  Gridder gridder;
-  std::vector<Buffer> buffers;
-  Gridder::Plan plan;
+ private:
+  template <class To, class From>
+  To* keep(const std::vector<From>& values, Share part) {
+    const std::vector<To> chosen(values.begin() + part.first, values.begin() + part.end());
+    return static_cast<To*>(
+        buffers_.emplace_back(device_.upload(chosen.data(), chosen.size() * sizeof(To)))->data);
+  }
+
+  std::vector<void*> keep_values(const std::vector<Complex>& values) {
+    std::vector<void*> arrays;
+    for (const Share part : samples_) arrays.push_back(keep<std::complex<Real>>(values, part));
+    return arrays;
+  }
+
+  Device device_;
+  Gridder gridder_;
+  Ranks ranks_;
+  Share pixels_;
+  std::vector<Share> samples_;  ///< by block
+  int64_t total_samples_ = 0;
+  std::vector<Buffer> buffers_;
+  Gridder::Plan plan_;
 };
 
 }  // namespace
@@ -152,24 +190,13 @@ std::vector<Complex> OperatorCase::reference_values(const std::vector<double>& i
 
 std::vector<double> OperatorCase::grid(Host host, const std::vector<Complex>& values) const {
   return with_precision(host.service<Gridder>().bits(), [&]<class Real>(Real) {
-    Planned<Real> on(host, *this);
-    Real* image = on.keep(std::vector<Real>(width * height, NAN));
-    const std::vector<void*> starts =
-        values.empty() ? std::vector<void*>()
-                       : on.split(*this, on.keep(converted<std::complex<Real>>(values)));
-    on.gridder.grid(on.plan, values.empty() ? nullptr : starts.data(), image);
-    return converted<double>(on.device.download(image, width * height));
+    return Planned<Real>(host, *this).grid(values, width * height);
   });
 }
 
 std::vector<Complex> OperatorCase::degrid(Host host, const std::vector<double>& image) const {
-  return with_precision(host.service<Gridder>().bits(), [&]<class Real>(Real) {
-    Planned<Real> on(host, *this);
-    const std::vector<std::complex<Real>> poison(weights().size(), NAN);
-    std::complex<Real>* values = on.keep(poison);
-    on.gridder.degrid(on.plan, on.keep(converted<Real>(image)), on.split(*this, values).data());
-    return converted<Complex>(on.device.download(values, std::ssize(poison)));
-  });
+  return with_precision(host.service<Gridder>().bits(),
+                        [&]<class Real>(Real) { return Planned<Real>(host, *this).degrid(image); });
 }
 
 }  // namespace feedhorn::test

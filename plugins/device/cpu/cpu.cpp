@@ -11,6 +11,7 @@
 
 #include "common/parallel.hpp"
 #include "device/buffer_pool.hpp"
+#include "feedhorn/comm.hpp"
 #include "feedhorn/device.hpp"
 
 namespace feedhorn {
@@ -72,19 +73,22 @@ uint64_t available_memory() {
 class CpuDevice {
  public:
   static Description describe() {
-    return {.name = "cpu",
-            .role = "device",
-            .summary = "The processor's cores and memory",
-            .parameters = {
-                Parameter::bytes("memory", "Budget; by default 80% of the memory that is available")
-                    .at_least("1MB")
-                    .optional()}};
+    return {
+        .name = "cpu",
+        .role = "device",
+        .summary = "The processor's cores and memory",
+        .parameters = {
+            Parameter::bytes(
+                "memory", "Budget of a rank; by default its share of 80% of the available memory")
+                .at_least("1MB")
+                .optional()}};
   }
 
   CpuDevice(Host host, const Value& parameters)
       : host_(host),
-        budget_(parameters.has("memory") ? static_cast<uint64_t>(parameters["memory"].real())
-                                         : available_memory() / 5 * 4) {
+        budget_(parameters.has("memory")
+                    ? static_cast<uint64_t>(parameters["memory"].real())
+                    : available_memory() / 5 * 4 / host.service<Comm>().info().node_ranks) {
     pool_->set_limit(budget_);
     const int64_t targets = hwy::SupportedTargets();
     host.record("simd", hwy::TargetName(targets & -targets));

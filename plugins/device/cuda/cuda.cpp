@@ -4,6 +4,7 @@
 
 #include "common/cuda_error.hpp"
 #include "cuda_memory.hpp"
+#include "feedhorn/comm.hpp"
 #include "feedhorn/device.hpp"
 #include "staged_copier.hpp"
 
@@ -13,11 +14,12 @@ namespace {
 constexpr int kOldestArchitecture = 8;
 
 /// The runtime's own message for a missing driver blames the driver's version.
-int usable_gpu(int64_t index) {
+int usable_gpu(const Value& chosen, int node_rank) {
   int count = 0;
   if (const cudaError_t status = cudaGetDeviceCount(&count); status != cudaSuccess || count == 0) {
     throw Unavailable(fmt::format("no usable GPU or driver ({})", cudaGetErrorName(status)));
   }
+  const int64_t index = chosen.is_null() ? node_rank % count : chosen.integer();
   if (index >= count) throw BadInput(fmt::format("there is no GPU {}; found {}", index, count));
   const int gpu = static_cast<int>(index);
   int major = 0;
@@ -41,18 +43,26 @@ class CudaDevice {
             .device = "cuda",
             .priority = 10,
             .parameters = {
-                Parameter::bytes("memory", "Budget; at most 90% of the GPU memory that is free")
+                Parameter::bytes(
+                    "memory", "Budget of a rank; at most its share of 90% of the free GPU memory")
                     .at_least("1MB")
                     .optional(),
-                Parameter::integer("index", "Which GPU").at_least(0).by_default(0)}};
+                Parameter::integer("index", "Which GPU; by default they go round a node's ranks")
+                    .at_least(0)
+                    .optional()}};
   }
 
   CudaDevice(Host host, const Value& parameters)
-      : index_(usable_gpu(parameters["index"].integer())), copier_(index_, host.threads()) {
+      : index_(usable_gpu(parameters["index"], host.service<Comm>().info().node_rank)),
+        copier_(index_, host.threads()) {
     size_t free = 0;
     size_t total = 0;
     check_cuda(cudaMemGetInfo(&free, &total), "ask for the free memory");
-    budget_ = free / 10 * 9;
+    int gpus = 1;
+    cudaGetDeviceCount(&gpus);
+    const int node_ranks = host.service<Comm>().info().node_ranks;
+    budget_ =
+        free / 10 * 9 / (parameters.has("index") ? node_ranks : (node_ranks + gpus - 1) / gpus);
     if (parameters.has("memory")) {
       budget_ = std::min(budget_, static_cast<uint64_t>(parameters["memory"].real()));
     }
@@ -62,6 +72,7 @@ class CudaDevice {
     int version = 0;
     cudaRuntimeGetVersion(&version);
     host.record("card", properties.name);
+    host.record("index", index_);
     host.record("library", fmt::format("CUDA {}.{}", version / 1000, version % 1000 / 10));
   }
 
@@ -90,9 +101,7 @@ class CudaDevice {
     // Only the work that last used this block must end first; later work overlaps the copy.
     memory_->wait_until_unused(fresh->data, upload_stream_.get());
     copier_.to_device(fresh->data, from, bytes, upload_stream_.get());
-    const Event uploaded = make_event();
-    check_cuda(cudaEventRecord(uploaded.get(), upload_stream_.get()), "record an event");
-    wait(uploaded.get());
+    wait(mark(upload_stream_.get()).get());
     fresh->retain(fresh);
     *buffer = fresh;
   }
@@ -110,9 +119,7 @@ class CudaDevice {
   void zero(void* data, uint64_t bytes) {
     check_cuda(cudaMemsetAsync(data, 0, bytes, stream_.get()), "clear memory");
   }
-  void wait(void* event) {
-    check_cuda(cudaStreamWaitEvent(stream_.get(), static_cast<cudaEvent_t>(event)), "wait");
-  }
+  void wait(void* event) { wait_on(stream_.get(), static_cast<cudaEvent_t>(event)); }
   void synchronize() { check_cuda(cudaStreamSynchronize(stream_.get()), "run a kernel"); }
 
  private:

@@ -1,4 +1,4 @@
-// The CUDA objects behind the device's pools.
+// Where the CUDA device's pools get their memory.
 #pragma once
 
 #include <fmt/core.h>
@@ -8,25 +8,10 @@
 #include <mutex>
 #include <utility>
 
-#include "common/cuda_error.hpp"
+#include "common/cuda_handles.hpp"
 #include "device/buffer_pool.hpp"
 
 namespace feedhorn {
-
-using Stream = std::shared_ptr<CUstream_st>;
-using Event = std::shared_ptr<CUevent_st>;
-
-inline Stream make_stream() {
-  cudaStream_t stream = nullptr;
-  check_cuda(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "make a stream");
-  return {stream, cudaStreamDestroy};
-}
-
-inline Event make_event() {
-  cudaEvent_t event = nullptr;
-  check_cuda(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "make an event");
-  return {event, cudaEventDestroy};
-}
 
 /// A block may return to the pool while kernels that use it are still queued. Its next user is
 /// safe on the same stream; any other stream must call wait_until_unused.
@@ -54,9 +39,7 @@ class GpuMemory : public MemorySource {
 
   void on_idle(void* data) override { cudaEventRecord(last_use(data), stream_.get()); }
 
-  void wait_until_unused(void* data, cudaStream_t waiter) {
-    check_cuda(cudaStreamWaitEvent(waiter, last_use(data)), "wait for an event");
-  }
+  void wait_until_unused(void* data, cudaStream_t waiter) { wait_on(waiter, last_use(data)); }
 
  private:
   cudaEvent_t last_use(void* data) {

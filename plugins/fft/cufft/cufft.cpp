@@ -6,28 +6,12 @@
 
 #include "common/portable.hpp"
 #include "feedhorn/fft.hpp"
+#include "fft/cufft_handle.hpp"
 #include "fft/layout.hpp"
+#include "fft/slabs.hpp"
 
 namespace feedhorn {
 namespace {
-
-void check(cufftResult result, const char* action) {
-  if (result != CUFFT_SUCCESS) {
-    throw Error(fmt::format("cuFFT failed to {} (status {})", action, static_cast<int>(result)));
-  }
-}
-
-class Handle {
- public:
-  Handle() { check(cufftCreate(&handle_), "start"); }
-  Handle(const Handle&) = delete;
-  Handle& operator=(const Handle&) = delete;
-  ~Handle() { cufftDestroy(handle_); }
-  cufftHandle get() const { return handle_; }
-
- private:
-  cufftHandle handle_ = 0;
-};
 
 class Cufft {
  public:
@@ -71,7 +55,10 @@ class Cufft {
   };
 
   static Description describe() {
-    return {.name = "cufft", .role = "fft", .summary = "cuFFT on one GPU", .device = "cuda"};
+    return {.name = "cufft",
+            .role = "fft",
+            .summary = "cuFFT on each rank's GPU; slabs are exchanged through comm",
+            .device = "cuda"};
   }
 
   Cufft(Host host, const Value& /*parameters*/) : context_(host) {
@@ -85,6 +72,14 @@ class Cufft {
     return std::make_unique<Plan>(context_, spec);
   }
 
+  std::unique_ptr<SlabTransform> plan_slabs(const fh_slab_spec& spec) const {
+    return make_slab_transform(context_.host, spec, [this](const fh_fft_spec& local) {
+      return [made = std::shared_ptr(plan(local))](void* input, void* output) {
+        made->execute(input, output);
+      };
+    });
+  }
+
  private:
   Context context_;
 };
@@ -92,4 +87,4 @@ class Cufft {
 }  // namespace
 }  // namespace feedhorn
 
-FEEDHORN_PLUGIN(feedhorn::Cufft, feedhorn::Fft)
+FEEDHORN_PLUGIN(feedhorn::Cufft, feedhorn::Fft, feedhorn::DistributedFft)

@@ -3,12 +3,13 @@
 #include <array>
 #include <cmath>
 #include <cstdlib>
-#include <functional>
+
 #include <memory>
 #include <mutex>
 
 #include "feedhorn/fft.hpp"
 #include "fft/layout.hpp"
+#include "fft/slabs.hpp"
 
 namespace feedhorn {
 namespace {
@@ -46,11 +47,9 @@ struct Double {
   static constexpr auto kDestroy = fftw_destroy_plan;
 };
 
-using Transform = std::function<void(void* input, void* output)>;
-
 /// The plan's own arrays only serve to plan; without measuring they are never touched.
 template <class Api>
-Transform make_transform(const fh_fft_spec& spec, int threads, double seconds_to_plan) {
+LocalTransform make_transform(const fh_fft_spec& spec, int threads, double seconds_to_plan) {
   using Real = typename Api::Real;
   using Complex = typename Api::Complex;
   const FftSide from(spec, true);
@@ -106,13 +105,13 @@ Transform make_transform(const fh_fft_spec& spec, int threads, double seconds_to
 class Fftw {
  public:
   struct Plan {
-    Transform execute;
+    LocalTransform execute;
   };
 
   static Description describe() {
     return {.name = "fftw",
             .role = "fft",
-            .summary = "FFTW on the threads of one process",
+            .summary = "FFTW on each rank's threads; slabs are exchanged through comm",
             .parameters = {Parameter::choice("planning", {"auto", "estimate", "measure"},
                                              "auto measures when the transforms will take long")
                                .by_default("auto")}};
@@ -129,6 +128,11 @@ class Fftw {
     return std::make_unique<Plan>(Plan{spec.bits == 32
                                            ? make_transform<Single>(spec, threads, seconds)
                                            : make_transform<Double>(spec, threads, seconds)});
+  }
+
+  std::unique_ptr<SlabTransform> plan_slabs(const fh_slab_spec& spec) const {
+    return make_slab_transform(host_, spec,
+                               [this](const fh_fft_spec& local) { return plan(local)->execute; });
   }
 
  private:
@@ -150,4 +154,4 @@ class Fftw {
 }  // namespace
 }  // namespace feedhorn
 
-FEEDHORN_PLUGIN(feedhorn::Fftw, feedhorn::Fft)
+FEEDHORN_PLUGIN(feedhorn::Fftw, feedhorn::Fft, feedhorn::DistributedFft)

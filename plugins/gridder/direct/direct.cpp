@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "gridder/common.hpp"
+#include "gridder/image_sum.hpp"
 #include "sums.hpp"
 
 namespace feedhorn::direct {
@@ -10,13 +11,18 @@ namespace {
 
 class Plan : public GridderPlan {
  public:
-  Plan(const Context& context, const fh_image_grid& grid, std::vector<fh_sample_block> blocks)
-      : context_(context), grid_(grid), blocks_(std::move(blocks)) {}
+  Plan(const Context& context, const std::optional<Reduce>& reduce, const fh_image_grid& grid,
+       std::vector<fh_sample_block> blocks)
+      : context_(context),
+        grid_(grid),
+        blocks_(std::move(blocks)),
+        image_sum_(context, reduce, grid.width, grid.height, grid.bits) {}
 
   void grid(const void* const* visibilities, void* image) override {
     constexpr int64_t kPixelsAtOnce = 1 << 16;
     const Phase timer(context_.host, "sum");
     const int64_t total = grid_.width * grid_.height;
+    const Buffer whole = context_.device.allocate(total * grid_.bits / 8);
     for (int64_t first = 0; first < total; first += kPixelsAtOnce) {
       context_.host.progress("summing", static_cast<double>(first) / static_cast<double>(total));
       const int64_t count = std::min(kPixelsAtOnce, total - first);
@@ -33,10 +39,11 @@ class Plan : public GridderPlan {
       with_precision(grid_.bits, [&]<class Real>(Real) {
         std::vector<Real> pixels(count);
         for (int64_t i = 0; i < count; ++i) pixels[i] = on_sky[i] ? static_cast<Real>(sums[i]) : 0;
-        context_.device.copy(static_cast<Real*>(image) + first, pixels.data(), count * sizeof(Real),
-                             FH_COPY_TO_DEVICE);
+        context_.device.copy(static_cast<Real*>(whole->data) + first, pixels.data(),
+                             count * sizeof(Real), FH_COPY_TO_DEVICE);
       });
     }
+    image_sum_.to_own_rows(whole->data, image);
     context_.host.progress("summing", 1);
   }
 
@@ -44,9 +51,11 @@ class Plan : public GridderPlan {
   void degrid(const void* image, void* const* visibilities) override {
     std::vector<Direction> directions;
     std::vector<double> fluxes;
+    const Buffer whole = context_.device.allocate(grid_.width * grid_.height * grid_.bits / 8);
+    image_sum_.to_whole(image, whole->data);
     with_precision(grid_.bits, [&]<class Real>(Real) {
-      const std::vector<Real> pixels =
-          context_.device.download(static_cast<const Real*>(image), grid_.width * grid_.height);
+      const std::vector<Real> pixels = context_.device.download(
+          static_cast<const Real*>(whole->data), grid_.width * grid_.height);
       for (int64_t i = 0; i < std::ssize(pixels); ++i) {
         Direction direction{};
         if (pixels[i] == 0 || !pixel_direction(grid_, i, direction)) continue;
@@ -65,6 +74,7 @@ class Plan : public GridderPlan {
   Context context_;
   fh_image_grid grid_;
   std::vector<fh_sample_block> blocks_;
+  ImageSum image_sum_;
 };
 
 class Direct {
@@ -75,27 +85,32 @@ class Direct {
             .summary = "The exact sum over every pixel and sample; for checks and small images",
             .device = FEEDHORN_DEVICE,
             .priority = -1,
-            .parameters = {epsilon_parameter("Below 1e-6, data and images are kept in double")}};
+            .parameters = {
+                epsilon_parameter("Below 1e-6, data and images are kept in double"),
+                Parameter::choice("strategy", {"auto"},
+                                  "Each rank sums its own samples, and the images are reduced")
+                    .by_default("auto")}};
   }
 
   Direct(Host host, const Value& parameters)
-      : context_(host), epsilon_(parameters["epsilon"].real()) {}
+      : context_(host), reduce_(reduce_if_needed(host)), epsilon_(parameters["epsilon"].real()) {}
 
   double epsilon() const { return epsilon_; }
 
   static uint64_t estimate(const fh_image_grid& grid, int64_t /*rows*/, int64_t /*samples*/) {
     check_grid(grid);
-    return 0;
+    return grid.width * grid.height * grid.bits / 8;
   }
 
   std::unique_ptr<GridderPlan> plan(const fh_image_grid& grid,
                                     const std::vector<fh_sample_block>& blocks) const {
     check_grid(grid);
-    return std::make_unique<Plan>(context_, grid, blocks);
+    return std::make_unique<Plan>(context_, reduce_, grid, blocks);
   }
 
  private:
   Context context_;
+  std::optional<Reduce> reduce_;
   double epsilon_;
 };
 

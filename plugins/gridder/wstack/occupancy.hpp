@@ -2,13 +2,15 @@
 //
 // Real arrays fill a few percent of their w-cube, so only occupied tiles exist, and only the
 // bands (16 grid lines of one u tile) that hold any are transformed. Planes are worked through in
-// batches, and the tiles of the planes in hand live in a ring.
+// batches, and the tiles of the planes in hand live in a ring. All ranks agree on the bands and
+// batches, but each stores only the tiles that it needs.
 #pragma once
 
 #include <bit>
 #include <cstdint>
 #include <vector>
 
+#include "feedhorn/comm.hpp"
 #include "mapping.hpp"
 
 namespace feedhorn::wstack {
@@ -61,11 +63,7 @@ struct TileMap {
 /// Consecutive planes that all hold data.
 struct Batch {
   int first_plane, planes;
-  int64_t first_band, bands;
-  /// The bins whose footprint begins in these planes.
-  int64_t first_bin, end_bin;
-  /// The tiles of these planes and of the later ones that those bins reach.
-  int64_t first_tile, end_tile;
+  Share bands;
 };
 
 struct BatchLimits {
@@ -74,25 +72,43 @@ struct BatchLimits {
   int64_t tiles;
 };
 
+/// One bit for each tile of each band.
+using TileBits = std::vector<uint64_t>;
+
 class Occupancy {
  public:
-  Occupancy(const Mapping& mapping, const Bins& bins, int threads);
+  /// `keys` are the sorted bins of all ranks.
+  Occupancy(const Mapping& mapping, const std::vector<uint64_t>& keys, int threads);
+
+  /// The tiles that the footprints of some of those bins can reach.
+  TileBits reach(const std::vector<uint64_t>& keys) const;
+  /// Numbers the tiles that are set, in the order of the bands. One more word closes the list.
+  static std::vector<TileWord> number(const TileBits& bits);
+
+  Share bands_of(int first_plane, int planes) const {
+    return {first_band_[first_plane], first_band_[first_plane + planes] - first_band_[first_plane]};
+  }
+  /// Of the batch's planes and the later ones that its bins reach.
+  Share live_tiles(const Batch& batch, const std::vector<TileWord>& words) const;
 
   /// A batch of one plane may exceed the limits.
-  std::vector<Batch> batches(const BatchLimits& limits) const;
+  std::vector<Batch> batches(const BatchLimits& limits, const std::vector<TileWord>& words) const;
 
-  int64_t tiles() const { return first_tile_.back(); }
-  /// The bands of a plane are first_band[plane] up to first_band[plane + 1].
-  std::vector<int64_t> first_band;
   std::vector<int32_t> band_of;
   std::vector<Band> bands;
-  std::vector<TileWord> words;
   int words_per_band;
 
  private:
+  template <class Mark>
+  void for_each_reach(const std::vector<uint64_t>& keys, const Mark& mark) const;
+
   Mapping mapping_;
-  std::vector<int64_t> first_bin_;   ///< by plane
-  std::vector<int64_t> first_tile_;  ///< by plane
+  int threads_;
+  std::vector<int64_t> first_band_;  ///< by plane
 };
+
+/// The bins whose footprints begin in some planes.
+Share bins_in(const Mapping& mapping, const std::vector<uint64_t>& keys, int first_plane,
+              int planes);
 
 }  // namespace feedhorn::wstack

@@ -1,79 +1,45 @@
 #include "plan.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
 namespace feedhorn::wstack {
 namespace {
 
-/// Phases advance from plane to plane by multiplication, and start afresh with each batch.
-constexpr int kMostPlanesInBatch = 24;
-/// Larger batches save only passes over the image.
-constexpr uint64_t kAmpleBatchBytes = uint64_t{2} << 30;
-
 Scheme scheme_for(const Context& context, const Settings& settings, const fh_image_grid& grid,
                   const Blocks& blocks) {
   const Phase timer(context.host, "design");
-  const Extent extent = measure_extent(context, grid.bits, blocks);
+  const Ranks ranks(context.host);
+  Extent extent;
+  for (const Extent& part :
+       ranks.all_gather(std::vector{measure_extent(context, grid.bits, blocks)}))
+    extent.merge(part);
+  extent.w_min = std::min(extent.w_min, extent.w_max);
   if (!extent.finite || std::max(extent.u_max, extent.v_max) * grid.pixel > 1e6) {
     throw BadInput("a sample with weight has coordinates that are not finite, or absurdly large");
   }
   return choose_scheme(settings, grid, extent, device_costs());
 }
 
-uint64_t bytes_of_tile(int bits) { return uint64_t{kTileCells} * bits / 4; }
-
 }  // namespace
 
-Plan::Plan(const Context& context, const Fft& fft, const Settings& settings,
-           const fh_image_grid& grid, Blocks blocks)
+Plan::Plan(const Context& context, const Backends& backends, const Settings& settings,
+           Strategy strategy, const fh_image_grid& grid, Blocks blocks)
     : context_(context),
-      fft_(fft),
       data_bits_(grid.bits),
+      own_rows_(image_share(grid.height, Ranks(context.host).rank, Ranks(context.host).count)),
       blocks_(std::move(blocks)),
       scheme_(scheme_for(context, settings, grid, blocks_)),
-      correction_(context, scheme_) {
+      correction_(context, scheme_, own_rows_) {
   timed(context_, "sort",
         [&] { spreader_ = make_spreader(context_, scheme_, data_bits_, blocks_); });
-  timed(context_, "tile map", [&] { lay_out_tiles(); });
+  timed(context_, "tile map", [&] {
+    layout_ = std::make_unique<Layout>(context_, scheme_, spreader_->bins(), strategy);
+    const auto make =
+        layout_->strategy == Strategy::kSlabReduce ? make_slab_route : make_tile_route;
+    route_ = make(context_, backends, scheme_, *layout_);
+  });
   record_choices();
-}
-
-void Plan::lay_out_tiles() {
-  occupancy_ =
-      std::make_unique<Occupancy>(scheme_.mapping, spreader_->bins(), context_.host.threads());
-  const fh_device_info memory = context_.device.info();
-  const uint64_t free = memory.budget - std::min(memory.budget, memory.used);
-  const uint64_t share = std::min(kAmpleBatchBytes, free / 5);
-  const uint64_t band_bytes = band_values(scheme_) * scheme_.bits / 4;
-  const uint64_t tile_bytes = bytes_of_tile(spread_bits(scheme_));
-  batches_ = occupancy_->batches({kMostPlanesInBatch, static_cast<int64_t>(share / band_bytes),
-                                  static_cast<int64_t>(2 * share / tile_bytes)});
-  int64_t ring_tiles = 1;
-  int64_t most_bands = 0;
-  for (const Batch& batch : batches_) {
-    ring_tiles = std::max(ring_tiles, batch.end_tile - batch.first_tile);
-    most_bands = std::max(most_bands, batch.bands);
-  }
-  if (const uint64_t needed = ring_tiles * tile_bytes + most_bands * band_bytes;
-      needed > memory.budget) {
-    throw BadInput(
-        fmt::format("not enough memory: the w-planes of this image need {:.3g} GB, and "
-                    "the budget is {:.3g} GB",
-                    1e-9 * static_cast<double>(needed), 1e-9 * static_cast<double>(memory.budget)));
-  }
-  band_of_ = context_.device.array_of(occupancy_->band_of);
-  bands_ = context_.device.array_of(occupancy_->bands);
-  words_ = context_.device.array_of(occupancy_->words);
-  map_ = {band_of_.data(),
-          bands_.data(),
-          words_.data(),
-          scheme_.mapping.tiles_u,
-          occupancy_->words_per_band,
-          static_cast<uint32_t>(ring_tiles)};
 }
 
 void Plan::record_choices() const {
@@ -82,73 +48,80 @@ void Plan::record_choices() const {
   context_.host.record(
       "scheme",
       Value::map(
-          {{"bits", scheme_.bits},
+          {{"strategy", name_of(layout_->strategy)},
+           {"bits", scheme_.bits},
            {"grid", Value::list({mapping.cells_u(), mapping.cells_v()})},
            {"support", mapping.support},
            {"w_support", mapping.w_support},
            {"planes", mapping.planes()},
-           {"batches", batches_.size()},
-           {"occupied_lines", static_cast<double>(occupancy_->bands.size()) / lines},
-           {"occupied_tiles", static_cast<double>(occupancy_->tiles()) / lines / mapping.tiles_v},
-           {"error_bound", scheme_.error_bound > 0 ? Value(scheme_.error_bound) : Value()}}));
+           {"batches", layout_->steps.size()},
+           {"occupied_lines", static_cast<double>(layout_->occupancy.bands.size()) / lines},
+           {"occupied_tiles", static_cast<double>(layout_->all_tiles) / lines / mapping.tiles_v},
+           {"expected_error",
+            scheme_.expected_error > 0 ? Value(scheme_.expected_error) : Value()}}));
 }
 
-PlaneTransform& Plan::transform(int32_t direction) {
-  std::unique_ptr<PlaneTransform>& made = transforms_.at(direction);
-  if (!made)
-    made = make_plane_transform(context_, fft_, {scheme_, *occupancy_, batches_}, direction);
-  return *made;
-}
-
-uint64_t Plan::image_bytes(int bits) const {
-  return uint64_t{1} * scheme_.screen.width * scheme_.screen.height * bits / 8;
+uint64_t Plan::bytes_of(Share rows) const {
+  return rows.count * scheme_.screen.width * scheme_.bits / 8;
 }
 
 void Plan::clear_tiles(const Tiles& tiles, uint64_t tile_bytes, int64_t first, int64_t end) const {
   while (first < end) {
-    const int64_t slot = first % map_.ring_tiles;
-    const int64_t count = std::min(end - first, map_.ring_tiles - slot);
+    const int64_t slot = first % layout_->ring_tiles;
+    const int64_t count = std::min(end - first, layout_->ring_tiles - slot);
     context_.device.zero(static_cast<char*>(tiles.ring) + slot * tile_bytes, count * tile_bytes);
     first += count;
   }
 }
 
 void Plan::grid(const void* const* visibilities, void* image) {
-  const Buffer wide =
-      scheme_.bits == data_bits_ ? nullptr : context_.device.allocate(image_bytes(scheme_.bits));
-  void* sum = wide ? wide->data : image;
-  context_.device.zero(sum, image_bytes(scheme_.bits));
+  const Device& device = context_.device;
+  const std::optional<Share> elsewhere = route_->working_rows();
+  const Buffer wide = scheme_.bits == data_bits_ ? nullptr : device.allocate(bytes_of(own_rows_));
+  const Buffer apart = elsewhere ? device.allocate(bytes_of(*elsewhere)) : nullptr;
+  void* own = wide ? wide->data : image;
+  void* working = apart ? apart->data : own;
+  device.zero(working, bytes_of(elsewhere.value_or(own_rows_)));
+
   const uint64_t tile_bytes = bytes_of_tile(spread_bits(scheme_));
-  const Buffer ring = context_.device.allocate(map_.ring_tiles * tile_bytes);
-  const Tiles tiles{map_, ring->data};
+  const Buffer ring = device.allocate(layout_->ring_tiles * tile_bytes);
+  const Tiles tiles{layout_->map(), ring->data};
   int64_t cleared = 0;
-  for (const Batch& batch : batches_) {
-    context_.host.progress("gridding", 1.0 * batch.first_plane / scheme_.mapping.planes());
+  for (size_t number = 0; number < layout_->steps.size(); ++number) {
+    const Step& step = layout_->steps[number];
+    context_.host.progress("gridding", 1.0 * step.batch.first_plane / scheme_.mapping.planes());
     timed(context_, "spread", [&] {
-      clear_tiles(tiles, tile_bytes, std::exchange(cleared, batch.end_tile), batch.end_tile);
-      spreader_->spread(batch, visibilities, tiles);
+      clear_tiles(tiles, tile_bytes, std::exchange(cleared, step.tiles.end()), step.tiles.end());
+      spreader_->spread(step.bins, visibilities, tiles);
     });
-    timed(context_, "transform", [&] { transform(FH_FFT_FORWARD).run(batch, tiles, sum); });
+    route_->add_to_image(number, tiles, working);
   }
-  timed(context_, "correct", [&] { correction_.apply(sum, scheme_.bits, image, data_bits_); });
+  if (apart) route_->to_own_rows(working, own);
+  timed(context_, "correct", [&] { correction_.apply(own, scheme_.bits, image, data_bits_); });
   context_.host.progress("gridding", 1);
 }
 
 void Plan::degrid(const void* image, void* const* visibilities) {
+  const Device& device = context_.device;
   for (size_t i = 0; i < blocks_.size() && !spreader_->covers_all(); ++i) {
-    context_.device.zero(visibilities[i], blocks_[i].rows * blocks_[i].channels * data_bits_ / 4);
+    device.zero(visibilities[i], blocks_[i].rows * blocks_[i].channels * data_bits_ / 4);
   }
-  const Buffer corrected = context_.device.allocate(image_bytes(scheme_.bits));
+  Buffer working = device.allocate(bytes_of(own_rows_));
   timed(context_, "correct",
-        [&] { correction_.apply(image, data_bits_, corrected->data, scheme_.bits); });
-  const Buffer ring = context_.device.allocate(map_.ring_tiles * bytes_of_tile(scheme_.bits));
-  const Tiles tiles{map_, ring->data};
-  for (const Batch& batch : std::views::reverse(batches_)) {
-    const int planes_left = batch.first_plane + batch.planes;
+        [&] { correction_.apply(image, data_bits_, working->data, scheme_.bits); });
+  if (const std::optional<Share> elsewhere = route_->working_rows()) {
+    const Buffer own = std::exchange(working, device.allocate(bytes_of(*elsewhere)));
+    route_->to_working_rows(own->data, working->data);
+  }
+
+  const Buffer ring = device.allocate(layout_->ring_tiles * bytes_of_tile(scheme_.bits));
+  const Tiles tiles{layout_->map(), ring->data};
+  for (size_t number = layout_->steps.size(); number-- > 0;) {
+    const Step& step = layout_->steps[number];
+    const int planes_left = step.batch.first_plane + step.batch.planes;
     context_.host.progress("degridding", 1 - 1.0 * planes_left / scheme_.mapping.planes());
-    timed(context_, "transform",
-          [&] { transform(FH_FFT_BACKWARD).run(batch, tiles, corrected->data); });
-    timed(context_, "interpolate", [&] { spreader_->interpolate(batch, tiles, visibilities); });
+    route_->fill_tiles(number, working->data, tiles);
+    timed(context_, "interpolate", [&] { spreader_->interpolate(step.bins, tiles, visibilities); });
   }
   context_.host.progress("degridding", 1);
 }

@@ -15,8 +15,9 @@ namespace {
 
 constexpr double kMostPlanes = 2e5;
 
-/// Room for the estimates being estimates.
-constexpr double kSafety = 0.9;
+/// The kernels' errors scale with the visibilities, but epsilon with the image, which is fainter
+/// when the brightest source lies outside it.
+constexpr double kSafety = 0.3;
 
 /// The first length from `cells` on that is whole tiles and has only small factors.
 int fft_length(double cells) {
@@ -207,7 +208,7 @@ Scheme choose_scheme(const Settings& settings, const fh_image_grid& grid, const 
   }
   if (!best) throw BadInput(fmt::format("no kernel reaches epsilon {}", settings.epsilon));
   Scheme scheme = assemble(best->bits, *best->uv, *best->w, grid, -depth);
-  scheme.error_bound = error_of(best->bits, *best->uv, *best->w);
+  scheme.expected_error = error_of(best->bits, *best->uv, *best->w);
   return scheme;
 }
 

@@ -43,6 +43,8 @@ struct Costs {
   std::function<double(int bits, int cells)> line;
   /// One pixel of one plane through the phase screen.
   double pixel = 0;
+  /// One byte from rank to rank.
+  double byte = 0;
 };
 
 struct Scheme {
@@ -50,7 +52,7 @@ struct Scheme {
   Kernel uv, w;
   Mapping mapping;
   Screen screen;
-  double error_bound = 0;  ///< expected at the worst pixel; 0 in the classic mode
+  double expected_error = 0;  ///< for a source in a corner; 0 in the classic mode
 };
 
 Scheme choose_scheme(const Settings& settings, const fh_image_grid& grid, const Extent& extent,

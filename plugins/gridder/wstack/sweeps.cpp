@@ -63,21 +63,18 @@ struct Factors {
   }
 };
 
-/// One factor serves the four pixels that mirror each other about the centre.
+/// One factor serves the two pixels that mirror each other about the central column.
 template <class From, class To>
-void correct(const Context& context, const Factors& factors, const From* from, To* to) {
+void correct(const Context& context, const Factors& factors, Share rows, const From* from, To* to) {
   const int64_t width = factors.screen.width;
-  const int64_t height = factors.screen.height;
-  for_each(context, height / 2 + 1, width / 2 + 1, [=] FH_PORTABLE(int64_t dy, int64_t dx) {
-    const double factor = factors.at(dx, dy);
-    for (int mirror = 0; mirror < 4; ++mirror) {
-      const bool right = mirror % 2 == 1;
-      const bool above = mirror >= 2;
-      const int64_t x = width / 2 + (right ? dx : -dx);
-      const int64_t y = height / 2 + (above ? dy : -dy);
-      if ((right && dx == 0) || (above && dy == 0) || x >= width || y >= height) continue;
-      to[y * width + x] = factor == 0 ? 0 : static_cast<To>(from[y * width + x] * factor);
-    }
+  const int64_t first_dy = rows.first - factors.screen.height / 2;
+  for_each(context, rows.count, width / 2 + 1, [=] FH_PORTABLE(int64_t row, int64_t dx) {
+    const double factor = factors.at(dx, std::abs(first_dy + row));
+    const auto scale = [&](int64_t at) {
+      to[at] = factor == 0 ? 0 : static_cast<To>(from[at] * factor);
+    };
+    scale(row * width + width / 2 - dx);
+    if (dx > 0 && width / 2 + dx < width) scale(row * width + width / 2 + dx);
   });
 }
 
@@ -90,13 +87,14 @@ Extent measure_extent(const Context& context, int data_bits, const Blocks& block
     extent.merge(data_bits == 32 ? block_extent<float>(context, block)
                                  : block_extent<double>(context, block));
   }
-  extent.w_min = std::min(extent.w_min, extent.w_max);
+
   return extent;
 }
 
-Correction::Correction(const Context& context, const Scheme& scheme)
+Correction::Correction(const Context& context, const Scheme& scheme, Share rows)
     : context_(context),
       screen_(scheme.screen),
+      rows_(rows),
       w_band_(scheme.w.tapers ? scheme.w.band : 0),
       along_x_(context.device.array_of(
           inverse_response(scheme.uv, screen_.width, scheme.mapping.cells_u()))),
@@ -108,7 +106,7 @@ void Correction::apply(const void* from, int from_bits, void* to, int to_bits) c
   const Factors factors{screen_, w_band_, along_x_.data(), along_y_.data(), w_response_.data()};
   with_precision(from_bits, [&]<class From>(From) {
     with_precision(to_bits, [&]<class To>(To) {
-      correct(context_, factors, static_cast<const From*>(from), static_cast<To*>(to));
+      correct(context_, factors, rows_, static_cast<const From*>(from), static_cast<To*>(to));
     });
   });
 }

@@ -10,14 +10,15 @@ Extent measure_extent(const Context& context, int data_bits, const Blocks& block
 /// Divides out the kernels' responses and blanks what is off the sky.
 class Correction {
  public:
-  Correction(const Context& context, const Scheme& scheme);
+  Correction(const Context& context, const Scheme& scheme, Share rows);
 
-  /// `to` may be `from` if their precisions are equal.
+  /// Both hold the rows given above. `to` may be `from` if their precisions are equal.
   void apply(const void* from, int from_bits, void* to, int to_bits) const;
 
  private:
   Context context_;
   Screen screen_;
+  Share rows_;
   double w_band_;
   Array<double> along_x_, along_y_;  ///< by distance from the centre
   Array<double> w_response_;

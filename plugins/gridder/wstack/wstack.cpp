@@ -2,10 +2,38 @@
 #include <memory>
 
 #include "gridder/common.hpp"
+#include "gridder/image_sum.hpp"
 #include "plan.hpp"
 
 namespace feedhorn::wstack {
 namespace {
+
+bool has_local_transforms(Host host) {
+  try {
+    host.service<Fft>();
+    return true;
+  } catch (const Error& error) {
+    if (error.status() != FH_UNAVAILABLE) throw;
+    return false;
+  }
+}
+
+/// A backend that the user named must be called, which may leave `auto` only one choice.
+Strategy choose_strategy(Host host, const std::string& name) {
+  const bool local = has_local_transforms(host);
+  for (const Strategy strategy : {Strategy::kRows, Strategy::kPlanes}) {
+    if (name != name_of(strategy)) continue;
+    if (!local)
+      throw BadInput("strategy=" + name +
+                     " needs local transforms, which this fft lacks; use slab-reduce");
+    if (strategy == Strategy::kRows && host.is_named(Reduce::kRole)) {
+      throw BadInput("strategy=rows reduces nothing, so it cannot use the reduce that was named");
+    }
+    return strategy;
+  }
+  if (name == name_of(Strategy::kSlabReduce) || !local) return Strategy::kSlabReduce;
+  return host.is_named(Reduce::kRole) ? Strategy::kPlanes : Strategy::kAuto;
+}
 
 class Wstack {
  public:
@@ -16,6 +44,9 @@ class Wstack {
             .device = FEEDHORN_DEVICE,
             .parameters = {
                 epsilon_parameter("The relative L2 error allowed against the direct sum"),
+                Parameter::choice("strategy", {"auto", "rows", "planes", "slab-reduce"},
+                                  "How the ranks share the work")
+                    .by_default("auto"),
                 Parameter::choice("mode", {"accurate", "classic"},
                                   "classic takes the nearest w-plane and a Kaiser-Bessel kernel, "
                                   "and does not keep to epsilon")
@@ -33,11 +64,18 @@ class Wstack {
 
   Wstack(Host host, const Value& parameters)
       : context_(host),
-        fft_(host.service<Fft>()),
+        strategy_(choose_strategy(host, parameters["strategy"].text())),
         settings_{parameters["epsilon"].real(), parameters["mode"].text() == "classic",
                   static_cast<int>(parameters["planes"].integer()),
                   static_cast<int>(parameters["support"].integer()),
-                  parameters["oversampling"].real()} {}
+                  parameters["oversampling"].real()} {
+    if (strategy_ == Strategy::kSlabReduce) {
+      backends_.distributed_fft = host.service<DistributedFft>();
+    } else {
+      backends_.fft = host.service<Fft>();
+    }
+    if (strategy_ != Strategy::kRows) backends_.reduce = reduce_if_needed(host);
+  }
 
   double epsilon() const { return settings_.epsilon; }
 
@@ -48,18 +86,23 @@ class Wstack {
     const uint64_t value_bytes = settings_.epsilon < 1e-5 ? 16 : grid.bits / 4;
     const uint64_t plane = 2 * value_bytes * grid.width * grid.height;
     const uint64_t tiles = std::min(16 * plane, 8 * value_bytes * samples);
-    return plane + tiles + index_bytes(rows, samples);
+    // slab-reduce keeps four slabs of the whole grid, and `planes` a whole image on every rank.
+    const uint64_t shared =
+        (strategy_ == Strategy::kSlabReduce ? 8 * plane : plane) / Ranks(context_.host).count;
+    return (strategy_ == Strategy::kPlanes ? plane + plane / 4 : shared) + tiles +
+           index_bytes(rows, samples);
   }
 
   std::unique_ptr<GridderPlan> plan(const fh_image_grid& grid, const Blocks& blocks) const {
     check_grid(grid);
-    return std::make_unique<Plan>(context_, fft_, settings_, grid, blocks);
+    return std::make_unique<Plan>(context_, backends_, settings_, strategy_, grid, blocks);
   }
 
  private:
   Context context_;
-  Fft fft_;
+  Strategy strategy_;
   Settings settings_;
+  Backends backends_;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "imaging/kernels/kernels.hpp"
 
+#include <atomic>
 #include <cmath>
 
 #include "common/loops.hpp"
@@ -42,13 +43,17 @@ struct Samples {
   bool single;
 };
 
-struct Moments {
-  double sum = 0, squares = 0;
-  FH_PORTABLE void merge(const Moments& other) {
-    sum += other.sum;
-    squares += other.squares;
-  }
-};
+/// The first thread to reach an empty slot numbers it.
+FH_PORTABLE void claim(int32_t* slot, int32_t* count) {
+#ifdef __CUDA_ARCH__
+  if (*slot == 0 && atomicCAS(slot, 0, -1) == 0) *slot = atomicAdd(count, 1) + 1;
+#else
+  const std::atomic_ref place(*slot);
+  int32_t empty = 0;
+  if (place.load(std::memory_order_relaxed) == 0 && place.compare_exchange_strong(empty, -1))
+    place = ++std::atomic_ref(*count);
+#endif
+}
 
 template <class Real>
 void add_and_scale_as(const Context& context, const Tensor& image, const Tensor& addend,
@@ -65,25 +70,35 @@ void add_and_scale_as(const Context& context, const Tensor& image, const Tensor&
 
 }  // namespace
 
-void add_density(const Context& context, const Visibilities& data, DensityGrid grid,
-                 double* density) {
+int64_t claim_blocks(const Context& context, const Visibilities& data, DensityGrid grid,
+                     int32_t* slots) {
+  const Samples samples(data);
+  int32_t* count = slots + grid.blocks();
+  for_each(context, samples.block.rows, samples.block.channels,
+           [=] FH_PORTABLE(int64_t row, int64_t channel) {
+             const Sample sample = samples.at(row, channel);
+             const int64_t cell = sample.weight > 0 ? grid.cell(sample.u, sample.v) : -1;
+             if (cell >= 0) claim(slots + cell / DensityGrid::kBlockCells, count);
+           });
+  return context.device.download(count, 1)[0];
+}
+
+void add_density(const Context& context, const Visibilities& data, DensityMap map) {
   const Samples samples(data);
   add_to_bins(
       context, samples.block.rows, samples.block.channels,
       [=] FH_PORTABLE(int64_t row, int64_t channel) {
         const Sample sample = samples.at(row, channel);
-        return sample.weight > 0 ? Binned{grid.cell(sample.u, sample.v), sample.weight} : Binned{};
+        return sample.weight > 0 ? Binned{map.find(sample.u, sample.v), sample.weight} : Binned{};
       },
-      density);
+      map.cells);
 }
 
-double mean_density(const Context& context, const Array<double>& density) {
-  const double* cells = density.data();
-  const Moments moments =
-      reduce(context, density.size(), 1, Moments{}, [=] FH_PORTABLE(int64_t cell, int64_t) {
-        return Moments{cells[cell], cells[cell] * cells[cell]};
-      });
-  return moments.sum > 0 ? moments.squares / moments.sum : 1;
+Moments moments_of(const Context& context, const Array<double>& values) {
+  const double* data = values.data();
+  return reduce(context, values.size(), 1, Moments{}, [=] FH_PORTABLE(int64_t at, int64_t) {
+    return Moments{data[at], data[at] * data[at]};
+  });
 }
 
 Tensor reweight(const Context& context, const Visibilities& data, Reweighting rule) {
@@ -94,10 +109,10 @@ Tensor reweight(const Context& context, const Visibilities& data, Reweighting ru
            [=] FH_PORTABLE(int64_t row, int64_t channel) {
              const Sample sample = samples.at(row, channel);
              double weight = sample.weight > 0 ? sample.weight : 0;
-             if (weight > 0 && rule.density != nullptr) {
+             if (weight > 0 && rule.density.cells != nullptr) {
                // A sample beyond the grid keeps its weight, so that the imager still counts it.
-               const int64_t cell = rule.grid.cell(sample.u, sample.v);
-               if (cell >= 0) weight /= rule.constant + rule.slope * rule.density[cell];
+               const int64_t cell = rule.density.find(sample.u, sample.v);
+               if (cell >= 0) weight /= rule.constant + rule.slope * rule.density.cells[cell];
              }
              if (weight > 0 && rule.taper > 0)
                weight *= std::exp(-rule.taper * (sample.u * sample.u + sample.v * sample.v));

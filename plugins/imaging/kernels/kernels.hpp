@@ -15,32 +15,63 @@ struct DensityGrid {
       : side(round_up(divide_up(6 * size, 5), 4)),
         cells_per_wavelength(pixel * static_cast<double>(side)) {}
 
-  int64_t cells() const { return side * side / 2; }
+  static constexpr int64_t kBlockSide = 16;
+  static constexpr int64_t kBlockCells = kBlockSide * kBlockSide;
 
-  /// -1 beyond the grid.
+  FH_PORTABLE int64_t blocks_across() const { return divide_up(side, kBlockSide); }
+  FH_PORTABLE int64_t blocks() const { return blocks_across() * divide_up(side / 2, kBlockSide); }
+
+  /// Counted block by block; -1 beyond the grid.
   FH_PORTABLE int64_t cell(double u, double v) const {
     const int64_t half = side / 2;
     const double scale = v < 0 ? -cells_per_wavelength : cells_per_wavelength;
     const double x = u * scale + static_cast<double>(half);
     const double y = v * scale;
     if (!(x >= 0 && x < static_cast<double>(side) && y < static_cast<double>(half))) return -1;
-    return static_cast<int64_t>(y) * side + static_cast<int64_t>(x);
+    const auto column = static_cast<uint32_t>(x);
+    const auto row = static_cast<uint32_t>(y);
+    return (row / kBlockSide * blocks_across() + column / kBlockSide) * kBlockCells +
+           row % kBlockSide * kBlockSide + column % kBlockSide;
   }
 
   int64_t side = 0;
   double cells_per_wavelength = 0;
 };
 
-void add_density(const Context& context, const Visibilities& data, DensityGrid grid,
-                 double* density);
+struct DensityMap {
+  DensityGrid grid;
+  const int32_t* slots = nullptr;  ///< for each block, its place in `cells`, counted from 1
+  double* cells = nullptr;
 
-/// sum(C^2) / sum(C) over the cells: the density that the mean sample sees.
-double mean_density(const Context& context, const Array<double>& density);
+  /// For a sample whose block was claimed; -1 beyond the grid.
+  FH_PORTABLE int64_t find(double u, double v) const {
+    constexpr uint64_t kCells = DensityGrid::kBlockCells;
+    const int64_t cell = grid.cell(u, v);
+    return cell < 0 ? -1
+                    : static_cast<int64_t>((slots[cell / kCells] - 1) * kCells + cell % kCells);
+  }
+};
+
+/// Gives a place to each block that a sample falls in, and returns how many have one. `slots` has
+/// one more entry than there are blocks, for that count.
+int64_t claim_blocks(const Context& context, const Visibilities& data, DensityGrid grid,
+                     int32_t* slots);
+void add_density(const Context& context, const Visibilities& data, DensityMap map);
+
+struct Moments {
+  double sum = 0, squares = 0;
+
+  FH_PORTABLE void merge(const Moments& other) {
+    sum += other.sum;
+    squares += other.squares;
+  }
+};
+
+Moments moments_of(const Context& context, const Array<double>& values);
 
 /// W' = W exp(-taper (u^2 + v^2)) / (constant + slope C), where C is the cell's density.
 struct Reweighting {
-  DensityGrid grid;
-  const double* density = nullptr;  ///< null: only taper
+  DensityMap density;  ///< without cells: only taper
   double constant = 1, slope = 0;
   double taper = 0;
 };

@@ -9,11 +9,18 @@
 
 namespace feedhorn::imaging {
 
-/// A quarter of the finest fringe, rounded down to two digits.
+inline std::string empty_selection(const Value& header, const std::string& cause) {
+  return (header.has("origin") ? header["origin"].text() + ": " : "") +
+         "the selection is empty: " + cause;
+}
+
+/// A quarter of the finest fringe, at most half a degree, rounded down to two digits.
 inline double choose_scale(const Value& header) {
   const double longest = header["longest_baseline"].real();
-  if (!(longest > 0)) throw BadInput("all baselines have zero length, so scale must be given");
-  const double exact = 1 / (4 * longest);
+  if (!(longest > 0))
+    throw BadInput(
+        empty_selection(header, "it holds no unflagged cross-correlation of any length"));
+  const double exact = std::min(1 / (4 * longest), units::kDegree / 2);
   const double unit = angle_unit_for(exact).radians;
   const double digit = unit * std::pow(10, std::floor(std::log10(exact / unit)) - 1);
   return std::floor(exact / digit) * digit;
@@ -24,13 +31,12 @@ inline double choose_scale(const Value& header) {
 inline int64_t choose_size(const Value& header, double scale) {
   constexpr double kSmallest = 256;
   constexpr double kLargest = 4096;
-  constexpr double kWidestField = 1.4;  // the largest square inside the horizon
+  constexpr double kWholeSky = 2;
   const double dish = header.has("dish_diameter") ? header["dish_diameter"].real() : 0;
   const double field = dish > 0 ? 1.2 * units::kLightSpeed / header["frequency"].real() / dish
                                 : 2 / header["shortest_baseline"].real();
-  const double pixels =
-      std::min(std::clamp(field / scale, kSmallest, kLargest), kWidestField / scale);
-  return std::max<int64_t>(1, static_cast<int64_t>(pixels) / 32) * 32;
+  const double pixels = std::min(std::clamp(field / scale, kSmallest, kLargest), kWholeSky / scale);
+  return static_cast<int64_t>(std::ceil(pixels / 32)) * 32;
 }
 
 }  // namespace feedhorn::imaging

@@ -1,15 +1,25 @@
 // Measures an image's error against direct sums at random pixels.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <set>
 #include <vector>
 
 #include "common/random.hpp"
+#include "feedhorn/comm.hpp"
 #include "feedhorn/kinds.hpp"
 #include "gridder/direct/sums.hpp"
 
 namespace feedhorn::imaging {
+
+/// From an image on the device, in whichever precision it has.
+inline void read_pixels(const Context& context, const Tensor& image, int64_t first, int64_t count,
+                        double* to) {
+  with_precision(image.type().bits, [&]<class Real>(Real) {
+    std::ranges::copy(context.device.download(image.data<Real>() + first, count), to);
+  });
+}
 
 class Verifier {
  public:
@@ -36,22 +46,29 @@ class Verifier {
     direct::add_image_sums(context_, data.bits(), data.block(), nullptr, directions_, psf_.data());
   }
 
-  /// Of images that have been divided by the sum of the weights.
-  Value errors(const Tensor& dirty, const Tensor& psf, double sum_of_weights) const {
+  /// Of this rank's part of images that have been divided by the sum of the weights. Collective.
+  Value errors(const Tensor& dirty, const Tensor& psf, int64_t first_pixel,
+               double sum_of_weights) const {
     return Value::map({{"pixels", pixels_.size()},
-                       {"relative_l2_error", error(dirty, dirty_, sum_of_weights)},
-                       {"psf_relative_l2_error", error(psf, psf_, sum_of_weights)}});
+                       {"relative_l2_error", error(dirty, first_pixel, dirty_, sum_of_weights)},
+                       {"psf_relative_l2_error", error(psf, first_pixel, psf_, sum_of_weights)}});
   }
 
  private:
-  double error(const Tensor& image, const std::vector<double>& sums, double sum_of_weights) const {
+  double error(const Tensor& image, int64_t first_pixel, std::vector<double> sums,
+               double sum_of_weights) const {
+    std::vector<double> found(pixels_.size());
+    for (size_t i = 0; i < pixels_.size(); ++i) {
+      if (Share{first_pixel, image.count()}.holds(pixels_[i]))
+        read_pixels(context_, image, pixels_[i] - first_pixel, 1, &found[i]);
+    }
+    const auto comm = context_.host.service<Comm>();
+    comm.all_reduce(found);
+    comm.all_reduce(sums);
     double wrong = 0;
     double whole = 0;
     for (size_t i = 0; i < pixels_.size(); ++i) {
-      const double value = with_precision(image.type().bits, [&]<class Real>(Real) -> double {
-        return context_.device.download(image.data<Real>() + pixels_[i], 1)[0];
-      });
-      wrong += std::pow(value * sum_of_weights - sums[i], 2);
+      wrong += std::pow(found[i] * sum_of_weights - sums[i], 2);
       whole += sums[i] * sums[i];
     }
     return wrong == 0 ? 0 : std::sqrt(wrong / whole);

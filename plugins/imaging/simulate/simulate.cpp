@@ -9,6 +9,7 @@
 #include "common/baseline_range.hpp"
 #include "common/loops.hpp"
 #include "common/random.hpp"
+#include "common/ranks.hpp"
 #include "common/text_table.hpp"
 #include "feedhorn/kinds.hpp"
 #include "feedhorn/stage.hpp"
@@ -128,8 +129,9 @@ class Simulate : public Stage {
   void prepare(const Value& requests) override { bits_ = requested_bits(requests); }
 
   Next finish(const Outlet& outlet) override {
+    if (own_rows_.count == 0) return Next::kDone;
     const Device& device = context_.device;
-    const Shape shape{std::min(chunk_rows_, tracks_.rows() - next_row_), std::ssize(frequencies_)};
+    const Shape shape{std::min(chunk_rows_, own_rows_.end() - next_row_), std::ssize(frequencies_)};
     const Visibilities data{device.tensor(DataType::of<double>(), {shape[0], 3}),
                             device.tensor_of(frequencies_.data(), {shape[1]}),
                             device.tensor(DataType::complex(bits_), shape),
@@ -138,12 +140,12 @@ class Simulate : public Stage {
     with_precision(bits_, [&]<class Real>(Real) { observe<Real>(data); });
     outlet.emit(data.packet());
     next_row_ += shape[0];
-    context_.host.progress("simulating",
-                           static_cast<double>(next_row_) / static_cast<double>(tracks_.rows()));
-    return next_row_ < tracks_.rows() ? Next::kMore : Next::kDone;
+    context_.host.progress("simulating", static_cast<double>(next_row_ - own_rows_.first) /
+                                             static_cast<double>(own_rows_.count));
+    return next_row_ < own_rows_.end() ? Next::kMore : Next::kDone;
   }
 
-  void rewind() override { next_row_ = 0; }
+  void rewind() override { next_row_ = own_rows_.first; }
 
  private:
   double number(const char* key) const { return parameters_[key].real(); }
@@ -182,7 +184,8 @@ class Simulate : public Stage {
   std::vector<double> frequencies_;
   int bits_ = 32;
   int64_t chunk_rows_ = 1;
-  int64_t next_row_ = 0;
+  Share own_rows_ = Ranks(context_.host).share(tracks_.rows());
+  int64_t next_row_ = own_rows_.first;
 };
 
 }  // namespace

@@ -1,8 +1,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "density.hpp"
 #include "feedhorn/stage.hpp"
-#include "imaging/kernels/kernels.hpp"
 
 namespace feedhorn::imaging {
 namespace {
@@ -38,9 +38,9 @@ class Weight : public Stage {
         counting_(scheme_ != "natural") {}
 
   StagePlan configure(const std::vector<Value>& inputs) override {
-    rules_.assign(inputs[0]["stokes"].items().size(), {.grid = {}, .taper = taper_});
+    rules_.assign(inputs[0]["stokes"].items().size(), {.density = {}, .taper = taper_});
     Value header = inputs[0];
-    header.set("weighting", scheme_);
+    header.set("weighting", scheme_).set("tapered", taper_ > 0);
     if (scheme_ == "briggs") header.set("robust", robust_);
     return {.header = header, .replay = counting_, .repeatable = true};
   }
@@ -59,10 +59,7 @@ class Weight : public Stage {
   void process(int /*input*/, const Packet& packet, const Outlet& outlet) override {
     Visibilities data = Visibilities::of(packet);
     if (counting_) {
-      while (densities_.size() < rules_.size())
-        densities_.push_back(context_.device.zeroed_array<double>(grid_.cells()));
-      timed(context_, "density",
-            [&] { add_density(context_, data, grid_, densities_.at(data.stokes).data()); });
+      timed(context_, "density", [&] { densities().at(data.stokes).add(data); });
       return;
     }
     if (scheme_ != "natural" || taper_ > 0) {
@@ -74,24 +71,29 @@ class Weight : public Stage {
 
   Next finish(const Outlet& /*outlet*/) override {
     if (!std::exchange(counting_, false)) return Next::kDone;
-    for (size_t i = 0; i < densities_.size(); ++i) {
+    for (size_t i = 0; i < densities().size(); ++i) {
+      const double mean = densities_[i].finish(Ranks(context_.host));
       const bool uniform = scheme_ == "uniform";
-      const double slope =
-          uniform ? 1
-                  : std::pow(5 * std::pow(10, -robust_), 2) / mean_density(context_, densities_[i]);
-      rules_[i] = {grid_, densities_[i].data(), uniform ? 0.0 : 1.0, slope, taper_};
+      const double slope = uniform ? 1 : std::pow(5 * std::pow(10, -robust_), 2) / mean;
+      rules_[i] = {densities_[i].map(), uniform ? 0.0 : 1.0, slope, taper_};
     }
     return Next::kReplay;
   }
 
  private:
+  /// Made at first use, since a dry run should not allocate.
+  std::vector<Density>& densities() {
+    while (densities_.size() < rules_.size()) densities_.emplace_back(context_, grid_);
+    return densities_;
+  }
+
   Context context_;
   std::string scheme_;
   double robust_;
   double taper_;
   bool counting_;
   DensityGrid grid_;
-  std::vector<Array<double>> densities_;  ///< for each Stokes parameter, whose flags differ
+  std::vector<Density> densities_;  ///< for each Stokes parameter, whose flags differ
   std::vector<Reweighting> rules_;
 };
 

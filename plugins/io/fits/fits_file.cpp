@@ -4,8 +4,7 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
-#include <cstring>
+
 #include <filesystem>
 #include <fstream>
 
@@ -13,16 +12,10 @@
 
 namespace feedhorn {
 
-FitsFile::FitsFile(const std::string& path, std::string name, bool writing)
-    : name_(std::move(name)), writing_(writing) {
+FitsFile::FitsFile(const std::string& path) : name_(path) {
   // An absolute name cannot begin with anything that CFITSIO treats specially.
-  const std::string absolute = std::filesystem::absolute(path).string();
   int status = 0;
-  if (writing) {
-    fits_create_diskfile(&file_, absolute.c_str(), &status);
-  } else {
-    fits_open_diskfile(&file_, absolute.c_str(), READONLY, &status);
-  }
+  fits_open_diskfile(&file_, std::filesystem::absolute(path).c_str(), READONLY, &status);
   check(status);
 }
 
@@ -31,22 +24,10 @@ FitsFile::~FitsFile() {
   if (file_ != nullptr) fits_close_file(file_, &ignored);
 }
 
-void FitsFile::close() {
-  int status = 0;
-  fits_close_file(std::exchange(file_, nullptr), &status);
-  check(status);
-}
-
 void FitsFile::check(int status) const {
   if (status == 0) return;
   std::array<char, FLEN_STATUS> reason{};
   fits_get_errstatus(status, reason.data());
-  if (writing_) {
-    const bool system =
-        status == WRITE_ERROR || status == FILE_NOT_CREATED || status == FILE_NOT_CLOSED;
-    throw Error(
-        fmt::format("cannot write {}: {}", name_, system ? std::strerror(errno) : reason.data()));
-  }
   const bool cut = status == END_OF_FILE || status == READ_ERROR || status == NO_END;
   throw BadInput(fmt::format("{}: {}: {}", name_, cut ? "the file is truncated" : "not valid FITS",
                              reason.data()));
@@ -121,7 +102,6 @@ std::string FitsFile::cell_text(const std::string& column, int64_t row) const {
 }
 
 std::string FitsFile::truncation() const {
-  constexpr LONGLONG kRecord = 2880;
   const auto size = static_cast<LONGLONG>(std::filesystem::file_size(name_));
   LONGLONG end = 0;
   for (int unit = 1, status = 0; fits_movabs_hdu(file_, unit, nullptr, &status) == 0; ++unit) {
@@ -129,8 +109,8 @@ std::string FitsFile::truncation() const {
     if (end >= size) break;
   }
   go_to_primary();
-  // Some programs leave out the last unit's padding, and others append rubbish.
-  if (end - size >= kRecord) {
+  // CFITSIO reads whole records, so even the last unit's padding must be there.
+  if (end > size) {
     return fmt::format("its headers promise {} bytes, but it has {}", end, size);
   }
   std::string next(8, '\0');

@@ -14,11 +14,7 @@ namespace feedhorn {
 class FitsFile {
  public:
   /// Read-only. Its errors count as bad input.
-  static FitsFile open(const std::string& path) { return {path, path, false}; }
-  /// `name` is what messages call the file.
-  static FitsFile create(const std::string& path, const std::string& name) {
-    return {path, name, true};
-  }
+  static FitsFile open(const std::string& path) { return FitsFile(path); }
 
   FitsFile(const FitsFile&) = delete;
   FitsFile& operator=(const FitsFile&) = delete;
@@ -31,8 +27,6 @@ class FitsFile {
     routine(file_, arguments..., &status);
     check(status);
   }
-  /// Reports what the destructor would hide, such as a full disk.
-  void close();
 
   /// Cards of the current header.
   std::optional<std::string> text(const std::string& key) const;
@@ -50,13 +44,12 @@ class FitsFile {
   std::string truncation() const;
 
  private:
-  FitsFile(const std::string& path, std::string name, bool writing);
+  explicit FitsFile(const std::string& path);
   void check(int status) const;
   int find_column(std::string name) const;
 
   fitsfile* file_ = nullptr;
   std::string name_;
-  bool writing_;
 };
 
 }  // namespace feedhorn

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 #include "feedhorn/error.hpp"
 #include "tables.hpp"
@@ -30,7 +31,7 @@ RefRows as_slices(const uint64_t* rows, size_t count) {
   return {casacore::Vector<casacore::rownr_t>(slices), /*isSliced=*/true};
 }
 
-/// Reads straight into `to`, unless the values must be widened.
+/// Reads straight into `to`, unless the values must be converted.
 template <class Stored, class Wanted>
 void read_cells(const Table& table, const std::string& column, const RefRows& rows,
                 const IPosition& shape, Wanted* to) {
@@ -39,9 +40,20 @@ void read_cells(const Table& table, const std::string& column, const RefRows& ro
     ArrayColumn<Stored>(table, column).getColumnCells(rows, cells);
   } else {
     const casacore::Array<Stored> cells = ArrayColumn<Stored>(table, column).getColumnCells(rows);
-    if (cells.shape() != shape) throw BadInput("the cells of " + column + " have the wrong shape");
+    if (!cells.shape().isEqual(shape))
+      throw BadInput("the cells of " + column + " have the wrong shape");
     std::copy_n(cells.data(), cells.size(), to);
   }
+}
+
+/// For a column that may be stored in either precision.
+template <class Single, class Double, class Wanted>
+void read_either(const Table& table, const std::string& column, const RefRows& rows,
+                 const IPosition& shape, Wanted* to) {
+  const casacore::DataType type = table.tableDesc().columnDesc(column).dataType();
+  const bool is_double = type == casacore::TpDouble || type == casacore::TpDComplex;
+  (is_double ? read_cells<Double, Wanted> : read_cells<Single, Wanted>)(table, column, rows, shape,
+                                                                        to);
 }
 
 /// Calls visit(first row, slicer) for pieces that cover the table.
@@ -69,13 +81,14 @@ void read_rows_as(const Table& main, const std::string& column, const Window& wi
   const int64_t channels = shape[1];
   auto* weights = static_cast<Real*>(request.weights);
   read_cells<double>(main, "UVW", rows, IPosition(2, 3, request.rows), request.uvw);
-  read_cells<casacore::Complex>(main, column, rows, shape,
-                                static_cast<std::complex<Real>*>(request.values));
+  read_either<casacore::Complex, casacore::DComplex>(
+      main, column, rows, shape, static_cast<std::complex<Real>*>(request.values));
   if (window.has_weight_spectrum) {
-    read_cells<float>(main, "WEIGHT_SPECTRUM", rows, shape, weights);
+    read_either<float, double>(main, "WEIGHT_SPECTRUM", rows, shape, weights);
   } else {
-    std::vector<float> by_row(hands * request.rows);
-    read_cells<float>(main, "WEIGHT", rows, IPosition(2, hands, request.rows), by_row.data());
+    std::vector<Real> by_row(hands * request.rows);
+    read_either<float, double>(main, "WEIGHT", rows, IPosition(2, hands, request.rows),
+                               by_row.data());
     for (int64_t row = 0, at = 0; row < request.rows; ++row) {
       for (int64_t c = 0; c < channels; ++c) {
         for (int64_t h = 0; h < hands; ++h) weights[at++] = by_row[row * hands + h];
@@ -111,13 +124,17 @@ std::shared_ptr<const Table> open_table(const std::string& path) {
 }
 
 // casacore does not notice a short read, and would return stale memory as data.
-void check_not_truncated(const Table& table) {
+void check_not_truncated(const Table& table, const std::string& data_column) {
+  const std::set<std::string> needed = {data_column, "FLAG", "UVW", "WEIGHT", "WEIGHT_SPECTRUM"};
   for (const casacore::String& part : table.getPartNames(true)) {
     const casacore::Record managers = open_table(part)->dataManagerInfo();
     for (int i = 0; i < static_cast<int>(managers.nfields()); ++i) {
       const casacore::Record& manager = managers.subRecord(i);
       const casacore::Record& spec = manager.subRecord("SPEC");
-      if (!spec.isDefined("HYPERCUBES")) continue;
+      const auto columns = manager.asArrayString("COLUMNS").tovector();
+      const auto is_needed = [&](const std::string& name) { return needed.count(name) != 0; };
+      if (!spec.isDefined("HYPERCUBES") || std::none_of(columns.begin(), columns.end(), is_needed))
+        continue;
       const std::string prefix = fmt::format("table.f{}_TSM", manager.asuInt("SEQNR"));
       uint64_t found = 0;
       for (const auto& file : fs::directory_iterator(std::string(part))) {
@@ -142,7 +159,9 @@ std::vector<std::string> data_columns(const Table& main) {
   std::vector<std::string> names;
   for (const casacore::String& name : main.tableDesc().columnNames()) {
     const casacore::ColumnDesc& column = main.tableDesc().columnDesc(name);
-    if (column.isArray() && column.dataType() == casacore::TpComplex) names.push_back(name);
+    if (column.isArray() &&
+        (column.dataType() == casacore::TpComplex || column.dataType() == casacore::TpDComplex))
+      names.push_back(name);
   }
   return names;
 }
@@ -157,6 +176,8 @@ std::map<int, int64_t> count_rows(const Table& main, const char* column) {
 
 std::map<int, Window> scan_rows(const Table& main, int64_t field) {
   std::map<int, Window> windows;
+  const ArrayColumn<bool> flags(main, "FLAG");
+
   in_pieces(main, [&](int64_t first, const casacore::Slicer& piece) {
     const auto integers = [&](const char* name) {
       return ScalarColumn<int>(main, name).getColumnRange(piece);
@@ -175,7 +196,10 @@ std::map<int, Window> scan_rows(const Table& main, int64_t field) {
       Window& window = windows[descriptions[i]];
       if (flagged[i]) continue;
       window.rows.push_back(first + i);
-      window.baselines.add(uvw.data()[3 * i], uvw.data()[3 * i + 1]);
+      window.baselines.add_if(uvw.data()[3 * i], uvw.data()[3 * i + 1], [&] {
+        const casacore::Array<bool> cell = flags(first + i);
+        return std::find(cell.cbegin(), cell.cend(), false) != cell.cend();
+      });
     }
   });
   for (auto& [id, window] : windows) window.setup = read_setup(main, id);

@@ -30,7 +30,8 @@ class MeasurementSet {
       const Instrument instrument = read_instrument(main);
       Value fields = Value::list();
       for (const auto& [id, rows] : count_rows(main, "FIELD_ID")) {
-        const Field field = read_field(main, id);
+        const Field field =
+            has_field(main, id) ? read_field(main, id) : Field{"(not in FIELD)", 0, 0, ""};
         fields.push_back(Value::map({{"field", id},
                                      {"name", field.name},
                                      {"ra_deg", right_ascension_degrees(field.ra)},
@@ -62,13 +63,15 @@ class MeasurementSet {
   Value select(const Value& selection) {
     const auto table = naming_the_file([&] { return open_table(path_); });
     const Table& main = *table;
+    refuse_overrides(path_, selection);
+    choose_column(main, selection);
     std::set<int64_t> fields;
     naming_the_file([&] {
-      check_not_truncated(main);
+      check_not_truncated(main, column_);
       for (const auto& [id, rows] : count_rows(main, "FIELD_ID")) fields.insert(id);
     });
     const int64_t field_id = choose_field(path_, selection, fields);
-    choose_column(main, selection);
+
     std::map<int, Window> by_description =
         naming_the_file([&] { return scan_rows(main, field_id); });
     std::set<int64_t> present;

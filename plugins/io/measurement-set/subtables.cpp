@@ -1,5 +1,6 @@
 #include <casacore/tables/Tables/ArrayColumn.h>
 #include <casacore/tables/Tables/ScalarColumn.h>
+#include <casacore/tables/Tables/TableDesc.h>
 #include <casacore/tables/Tables/TableRecord.h>
 #include <fmt/core.h>
 
@@ -60,7 +61,11 @@ Setup read_setup(const Table& main, int data_description) {
   const int window = ScalarColumn<int>(descriptions, "SPECTRAL_WINDOW_ID")(data_description);
   const int products = ScalarColumn<int>(descriptions, "POLARIZATION_ID")(data_description);
   const Table windows = row_holder(main, "SPECTRAL_WINDOW", window);
-  const std::vector<double> widths = ArrayColumn<double>(windows, "CHAN_WIDTH")(window).tovector();
+  const bool has_widths = windows.tableDesc().isColumn("CHAN_WIDTH") &&
+                          casacore::TableColumn(windows, "CHAN_WIDTH").isDefined(window);
+  const std::vector<double> widths =
+      has_widths ? ArrayColumn<double>(windows, "CHAN_WIDTH")(window).tovector()
+                 : std::vector<double>();
   Setup setup{window,
               ArrayColumn<double>(windows, "CHAN_FREQ")(window).tovector(),
               widths.empty() ? 0 : widths[0],
@@ -72,12 +77,18 @@ Setup read_setup(const Table& main, int data_description) {
   return setup;
 }
 
+bool has_field(const Table& main, int64_t field) {
+  return field >= 0 && field < row_count(open_subtable(main, "FIELD"));
+}
+
 Field read_field(const Table& main, int64_t field) {
   const Table fields = row_holder(main, "FIELD", field);
   const std::vector<double> direction = ArrayColumn<double>(fields, "PHASE_DIR")(field).tovector();
   if (direction.size() < 2) throw BadInput(fmt::format("field {} has no PHASE_DIR", field));
-  return {ScalarColumn<casacore::String>(fields, "NAME")(field), direction[0], direction[1],
-          frame_of(fields, field)};
+  return {fields.tableDesc().isColumn("NAME")
+              ? ScalarColumn<casacore::String>(fields, "NAME")(field)
+              : "",
+          direction[0], direction[1], frame_of(fields, field)};
 }
 
 Instrument read_instrument(const Table& main) {

@@ -37,6 +37,7 @@ struct Field {
   std::string frame;
 };
 
+bool has_field(const Table& main, int64_t field);
 Field read_field(const Table& main, int64_t field);
 
 /// From tables that imaging can do without: empty or zero where they are missing.
@@ -52,7 +53,7 @@ Instrument read_instrument(const Table& main);
 
 /// Read-only and without a lock, which would write to the set.
 std::shared_ptr<const Table> open_table(const std::string& path);
-void check_not_truncated(const Table& table);
+void check_not_truncated(const Table& table, const std::string& data_column);
 
 int64_t row_count(const Table& main);
 double time_of(const Table& main, uint64_t row);

@@ -76,8 +76,9 @@ class InputBuilder {
   void add_file(const std::string& path) {
     const auto file = host_.open_file<VisibilityFile>(path);
     const Value summary = file.select(selection_);
-    if (!std::isfinite(summary["ra"].real() + summary["dec"].real())) {
-      throw BadInput(path + ": the phase centre is not a finite position");
+    if (!std::isfinite(summary["ra"].real()) ||
+        !(std::abs(summary["dec"].real()) <= 90.000001 * units::kDegree)) {
+      throw BadInput(path + ": the phase centre is no position on the sky");
     }
     int64_t position = 0;
     for (const Value& window : summary["windows"].items())
@@ -85,6 +86,10 @@ class InputBuilder {
     if (first_.is_null()) {
       first_ = summary;
       describe(path, summary);
+    }
+    if ((summary["frame"].text() == "B1950") != (first_["frame"].text() == "B1950")) {
+      throw BadInput(path +
+                     ": its coordinates are for another equinox than those of the first input");
     }
     // A hundredth of a fringe on the longest baseline.
     if (const double apart = separation(summary, first_); apart * longest_ > 0.01) {
@@ -96,7 +101,7 @@ class InputBuilder {
 
   Inputs finish() {
     if (inputs_.windows.empty()) {
-      throw BadInput(inputs_.description +
+      throw BadInput(origin_ +
                      ": the selection is empty: it holds no unflagged cross-correlation in these "
                      "windows and channels");
     }
@@ -104,7 +109,9 @@ class InputBuilder {
                             "dish_diameter", "field", "column"}) {
       inputs_.header.set(key, first_[key]);
     }
-    inputs_.header.set("stokes", stokes_)
+    if (uv_min_ > 0 || parameters_.has("uv_max")) origin_ += ", within uv_min and uv_max";
+    inputs_.header.set("origin", origin_)
+        .set("stokes", stokes_)
         .set("frequency", (lowest_ + highest_) / 2)
         .set("bandwidth", highest_ - lowest_)
         .set("shortest_baseline", std::max(shortest_, uv_min_))
@@ -114,15 +121,14 @@ class InputBuilder {
 
  private:
   void describe(const std::string& path, const Value& summary) {
-    inputs_.description = path;
-    if (parameters_["path"].items().size() > 1) inputs_.description += " and the other inputs";
+    origin_ = path;
+    if (parameters_["path"].items().size() > 1) origin_ += " and the other inputs";
     std::vector<int64_t> fields;
     for (const Value& field : summary["fields"].items()) fields.push_back(field.integer());
     if (fields.size() < 2) return;
-    inputs_.description +=
+    origin_ +=
         fmt::format(", field {} (of {})", summary["field"].integer(), fmt::join(fields, ", "));
-    if (!selection_.has("field"))
-      host_.warn("reading " + inputs_.description + "; choose another with field=");
+    if (!selection_.has("field")) host_.warn("reading " + origin_ + "; choose another with field=");
   }
 
   void add_window(const std::string& path, const VisibilityFile& file, int64_t position,
@@ -133,7 +139,7 @@ class InputBuilder {
     for (const Value& name : window["correlations"].items()) correlations.push_back(name.text());
     InputWindow input{file,
                       position,
-                      window["rows"].integer(),
+                      {0, window["rows"].integer()},
                       {std::ssize(stored),
                        std::ssize(correlations),
                        choose_channels(parameters_["channels"], std::ssize(stored)),
@@ -141,7 +147,7 @@ class InputBuilder {
                        uv_min_,
                        uv_max_},
                       {}};
-    if (input.rows == 0 || input.filter.channels.empty()) return;
+    if (input.rows.count == 0 || input.filter.channels.empty()) return;
     for (const std::string& name : stokes_) {
       const std::optional<StokesFormula> formula = find_formula(name[0], correlations);
       if (!formula) {
@@ -154,12 +160,14 @@ class InputBuilder {
     for (const int64_t channel : input.filter.channels) {
       const double frequency = stored[channel].real();
       if (!(frequency > 0) || !std::isfinite(frequency + half_width)) {
-        throw BadInput(fmt::format("{}: channel {} is at {} Hz, and {} Hz wide", where, channel,
-                                   frequency, 2 * half_width));
+        throw BadInput(fmt::format(
+            "{}: channel {} is at {} Hz, and {} Hz wide; leave it out with channels=", where,
+            channel, frequency, 2 * half_width));
       }
       input.filter.frequencies.push_back(frequency);
       lowest_ = std::min(lowest_, frequency - half_width);
       highest_ = std::max(highest_, frequency + half_width);
+      if (window["longest_baseline"].real() == 0) continue;  // all flagged
       shortest_ =
           std::min(shortest_, window["shortest_baseline"].real() * frequency / units::kLightSpeed);
       longest_ =
@@ -174,6 +182,7 @@ class InputBuilder {
   double uv_min_, uv_max_;
   Value selection_;
   Value first_;
+  std::string origin_;  ///< which data these are, for messages
   Inputs inputs_;
   double lowest_ = DBL_MAX, highest_ = 0;
   double shortest_ = DBL_MAX, longest_ = 0;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "feedhorn/comm.hpp"
 #include "feedhorn/visibility_file.hpp"
 #include "stokes.hpp"
 
@@ -13,7 +14,7 @@ namespace feedhorn {
 struct InputWindow {
   VisibilityFile file;
   int64_t position;  ///< in the file's list
-  int64_t rows;
+  Share rows;
   SampleFilter filter;
   std::vector<StokesFormula> formulas;
 };
@@ -21,8 +22,6 @@ struct InputWindow {
 struct Inputs {
   std::vector<InputWindow> windows;
   Value header;
-  /// Which files, fields and columns these are, for messages.
-  std::string description;
 };
 
 Inputs open_inputs(Host host, const Value& parameters);

@@ -2,6 +2,7 @@
 #include <future>
 #include <utility>
 
+#include "common/ranks.hpp"
 #include "feedhorn/stage.hpp"
 #include "inputs.hpp"
 
@@ -57,9 +58,16 @@ class ReadVisibilities : public Stage {
     chunk_bytes_ = std::min(kAmpleChunkBytes, context_.device.info().budget / 32);
     int64_t samples = 0;
     for (const InputWindow& window : inputs_.windows) {
-      samples += window.rows * std::ssize(window.filter.channels);
-      stored_values_ += window.rows * window.filter.stored_channels;
+      samples += window.rows.count * std::ssize(window.filter.channels);
     }
+    // Rows are in the order of time, so each rank takes a stretch of the observation.
+    const Ranks ranks(context_.host);
+    for (InputWindow& window : inputs_.windows) {
+      window.rows = ranks.share(window.rows.count);
+      stored_values_ += window.rows.count * window.filter.stored_channels;
+    }
+    std::erase_if(inputs_.windows,
+                  [](const InputWindow& window) { return window.rows.count == 0; });
     context_.host.record("field", inputs_.header["field"]);
     context_.host.record("column", inputs_.header["column"]);
     context_.host.record("selected_samples", samples);
@@ -69,6 +77,7 @@ class ReadVisibilities : public Stage {
   void prepare(const Value& requests) override { bits_ = requested_bits(requests); }
 
   Next finish(const Outlet& outlet) override {
+    if (inputs_.windows.empty()) return Next::kDone;
     if (!ahead_.valid()) read_ahead();
     const Chunk chunk = [&] {
       const Phase timer(context_.host, "waiting for the file");
@@ -80,12 +89,7 @@ class ReadVisibilities : public Stage {
     next_.values_done += chunk.raw.rows * chunk.window->filter.stored_channels;
     context_.host.progress(
         "reading", static_cast<double>(next_.values_done) / static_cast<double>(stored_values_));
-    if (more) return Next::kMore;
-    if (next_.usable_samples == 0) {
-      throw BadInput(inputs_.description +
-                     ": the selection is empty: it holds no unflagged cross-correlation");
-    }
-    return Next::kDone;
+    return more ? Next::kMore : Next::kDone;
   }
 
   void rewind() override { next_ = {}; }
@@ -99,15 +103,15 @@ class ReadVisibilities : public Stage {
 
   struct Position {
     int64_t window = 0, row = 0;
-    int64_t values_done = 0, usable_samples = 0;
+    int64_t values_done = 0;
   };
 
   void read_ahead() {
     const InputWindow& window = inputs_.windows[next_.window];
     const int64_t row_values = window.filter.stored_channels * window.filter.correlations;
     const int64_t row_bytes = 24 + row_values * 3 * bits_ / 8;
-    const int64_t rows =
-        std::min(window.rows - next_.row, divide_up(static_cast<int64_t>(chunk_bytes_), row_bytes));
+    const int64_t rows = std::min(window.rows.count - next_.row,
+                                  divide_up(static_cast<int64_t>(chunk_bytes_), row_bytes));
     const Device& device = context_.device;
     Chunk chunk{&window,
                 device.tensor(DataType::of<double>(), {rows, 3}),
@@ -117,12 +121,12 @@ class ReadVisibilities : public Stage {
     chunk.raw = {sizeof(fh_raw_rows),
                  bits_,
                  window.position,
-                 next_.row,
+                 window.rows.first + next_.row,
                  rows,
                  chunk.uvw.data<double>(),
                  chunk.values.raw(),
                  chunk.weights.raw()};
-    next_.row = (next_.row + rows) % window.rows;
+    next_.row = (next_.row + rows) % window.rows.count;
     if (next_.row == 0) ++next_.window;
     ahead_ = std::async(std::launch::async, [chunk] {
       chunk.window->file.read(chunk.raw);
@@ -140,9 +144,7 @@ class ReadVisibilities : public Stage {
     for (const StokesFormula& formula : chunk.window->formulas) {
       const Visibilities out{chunk.uvw, frequencies, device.tensor(DataType::complex(bits_), shape),
                              device.tensor(DataType::real(bits_), shape), stokes++};
-      const int64_t usable = form_stokes(context_, chunk.raw, filter, formula, out);
-      next_.usable_samples += usable;
-      if (usable > 0) outlet.emit(out.packet());
+      if (form_stokes(context_, chunk.raw, filter, formula, out) > 0) outlet.emit(out.packet());
     }
   }
 

@@ -40,17 +40,17 @@ Header::Header(const FitsFile& file)
   if (file.text("GROUPS") != "T" || file.number("NAXIS1") != 0) {
     throw Unavailable("it has no random groups");
   }
-  int64_t stride = 1;
+
   for (int64_t i = 2; i <= count_card(file, "NAXIS"); ++i) {
     const auto number = [&](const char* key, double fallback) {
       return file.number(fmt::format("{}{}", key, i)).value_or(fallback);
     };
-    const Axis axis{count_card(file, fmt::format("NAXIS{}", i)), stride, number("CRVAL", 0),
+    const Axis axis{count_card(file, fmt::format("NAXIS{}", i)), group_values, number("CRVAL", 0),
                     number("CDELT", 1), number("CRPIX", 1)};
     std::string name = without_projection(file.text(fmt::format("CTYPE{}", i)).value_or(""));
     if (name.empty() || name == "BAND") name = "IF";
     const bool indexed = name == "COMPLEX" || name == "STOKES" || name == "FREQ" || name == "IF";
-    if (axis.length < 1 || axis.length > kMostValuesInGroup / stride) {
+    if (axis.length < 1 || axis.length > kMostValuesInGroup / group_values) {
       oddity_ = fmt::format("axis {} is empty, or a group has more than 2^28 values", name);
       break;
     }
@@ -58,12 +58,12 @@ Header::Header(const FitsFile& file)
       oddity_ = fmt::format("axis {} ({}) has {} elements", i, name, axis.length);
     }
     if (this->axis(name).length == 1) axes_[name] = axis;
-    stride *= axis.length;
+    group_values *= axis.length;
   }
   if (parameter_count > kMostParameters) oddity_ = "it has more than 999 random parameters";
   for (int64_t i = 1; i <= std::min(parameter_count, kMostParameters); ++i) {
     const std::string name = file.text(fmt::format("PTYPE{}", i)).value_or("");
-    if (name.ends_with("NCP")) oddity_ = "its uvw are for the NCP projection, and only SIN is read";
+    ncp_coordinates = ncp_coordinates || name.ends_with("NCP");
     parameters_[without_projection(name)].add_term(
         i - 1, file.number(fmt::format("PSCAL{}", i)).value_or(1),
         file.number(fmt::format("PZERO{}", i)).value_or(0));

@@ -59,6 +59,8 @@ class Header {
 
   int64_t groups;
   int64_t parameter_count;
+  int64_t group_values = 1;
+  bool ncp_coordinates = false;
   std::string source, telescope, observer, frame;
 
  private:

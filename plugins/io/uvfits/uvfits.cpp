@@ -60,6 +60,7 @@ class Uvfits {
       refuse("the file is truncated: " + cut);
     if (const std::string obstacle = header_.obstacle(); !obstacle.empty()) refuse(obstacle);
     refuse_column(path_, selection);
+    refuse_overrides(path_, selection);
     const std::set<int64_t> fields = list_fields(file);
     const int64_t field = choose_field(path_, selection, fields);
     const Scan scan = scan_rows(file, field);
@@ -78,6 +79,8 @@ class Uvfits {
       if (!found && fields.size() > 1)
         refuse(fmt::format("no AIPS SU table gives the position of field {}", field));
     }
+    if (header_.ncp_coordinates)
+      host_.warn(path_ + ": its uvw are labelled NCP, but are taken as they are, as for SIN");
     if (file.find_table("AIPS FG") && file.number("NAXIS2").value_or(0) > 0) {
       host_.warn(path_ + ": its AIPS FG flag table is not applied");
     }
@@ -135,6 +138,18 @@ class Uvfits {
     return std::max<int64_t>(0, whole(source.of(parameters) + 0.5) - 1);
   }
 
+  bool has_weight(const FitsFile& file, int64_t group) const {
+    const Axis part = header_.axis("COMPLEX");
+    if (part.length < 3) return true;
+    std::vector<float> values(header_.group_values);
+    file.call(fits_read_img_flt, group + 1, 1, std::ssize(values), 0.0F, values.data(), nullptr);
+    for (int64_t i = 0; i < std::ssize(values); ++i) {
+      if (i / part.stride % part.length == 2 && values[i] > 0 && std::isfinite(values[i]))
+        return true;
+    }
+    return false;
+  }
+
   Scan scan_rows(const FitsFile& file, int64_t field) {
     constexpr double kMjdZero = 2400000.5;
     const RandomParameter source = header_.parameter("SOURCE");
@@ -158,8 +173,9 @@ class Uvfits {
       }
       if (its_setup != scan.setup)
         refuse("the field has several frequency setups (FREQSEL); split it first");
-      scan.baselines.add(uvw_[0].of(parameters) * units::kLightSpeed,
-                         uvw_[1].of(parameters) * units::kLightSpeed);
+      scan.baselines.add_if(uvw_[0].of(parameters) * units::kLightSpeed,
+                            uvw_[1].of(parameters) * units::kLightSpeed,
+                            [&] { return has_weight(file, group); });
       rows_.push_back(group);
     });
     return scan;

@@ -1,50 +1,26 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <array>
 #include <map>
+#include <optional>
 
+#include "common/ranks.hpp"
 #include "common/sky_text.hpp"
 #include "feedhorn/kinds.hpp"
 #include "feedhorn/stage.hpp"
-#include "io/fits/fits_file.hpp"
+#include "image_file.hpp"
 
 namespace feedhorn {
 namespace {
 
-/// FITS headers hold printable ASCII only.
-std::string ascii(std::string text) {
-  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
-  return text;
+void write_axis(ImageHeader& cards, int axis, const char* type, double pixel, double value,
+                double step, const char* unit) {
+  const auto key = [&](const char* name) { return fmt::format("{}{}", name, axis); };
+  cards.text(key("CTYPE"), type);
+  cards.number(key("CRPIX"), pixel);
+  cards.number(key("CRVAL"), value);
+  cards.number(key("CDELT"), step);
+  cards.text(key("CUNIT"), unit);
 }
-
-class Cards {
- public:
-  explicit Cards(const FitsFile& file) : file_(file) {}
-
-  void text(const std::string& key, const std::string& value) const {
-    // A card holds 68 characters, and a quote counts twice.
-    std::string fitting = ascii(value).substr(0, 68);
-    while (fitting.size() + std::ranges::count(fitting, '\'') > 68) fitting.pop_back();
-    file_.call(fits_write_key_str, key.c_str(), fitting.c_str(), "");
-  }
-  /// With all digits: VLBI pixels are 1e-9 degrees.
-  void number(const std::string& key, double value) const {
-    file_.call(fits_write_key_dbl, key.c_str(), value, 16, "");
-  }
-  void axis(int number_of_axis, const char* type, double pixel, double value, double step,
-            const char* unit) const {
-    const auto key = [&](const char* name) { return fmt::format("{}{}", name, number_of_axis); };
-    text(key("CTYPE"), type);
-    number(key("CRPIX"), pixel);
-    number(key("CRVAL"), value);
-    number(key("CDELT"), step);
-    text(key("CUNIT"), unit);
-  }
-
- private:
-  const FitsFile& file_;
-};
 
 class WriteFits : public Stage {
  public:
@@ -58,7 +34,7 @@ class WriteFits : public Stage {
   }
 
   WriteFits(Host host, const Value& parameters)
-      : host_(host), prefix_(parameters["prefix"].text()) {}
+      : host_(host), ranks_(host), prefix_(parameters["prefix"].text()) {}
 
   StagePlan configure(const std::vector<Value>& inputs) override {
     header_ = inputs[0];
@@ -74,7 +50,7 @@ class WriteFits : public Stage {
           "the phase centre is in the frame {}, but is written as if it were J2000", frame));
     }
     // With a GPU, the images of one Stokes parameter are copied here first.
-    const uint64_t pixels = header_["size"].integer() * header_["size"].integer();
+    const uint64_t pixels = header_["size"].integer() * header_["size"].integer() / ranks_.count;
     const bool copied = header_["device"].text() != "cpu";
     return {.memory_bytes = copied ? 2 * pixels * header_["bits"].integer() / 8 : 0};
   }
@@ -86,25 +62,26 @@ class WriteFits : public Stage {
     for (const std::string& product : header_["products"].keys()) {
       const Tensor& image = packet[product];
       const std::string path = path_of(stokes, product);
-      FitsFile file = FitsFile::create(temporaries_.at(path), path);
-      const bool single = image.type() == DataType::of<float>();
-      std::array<LONGLONG, 4> shape{image.shape().at(1), image.shape().at(0), 1, 1};
-      file.call(fits_create_imgll, single ? FLOAT_IMG : DOUBLE_IMG, 4, shape.data());
-      Cards(file).text("BUNIT", header_["products"][product].text());
-      write_coordinates(Cards(file), image.shape(), stokes);
-      write_observation(Cards(file), packet.meta);
-      file.call(fits_write_history, ascii(command).c_str());
-      // CFITSIO swaps bytes in the caller's array, which other stages share.
-      constexpr int64_t kPiece = 1 << 16;
-      const int64_t width = image.type().bits / 8;
-      std::vector<char> piece(kPiece * width);
-      for (int64_t first = 0; first < image.count(); first += kPiece) {
-        const int64_t count = std::min(kPiece, image.count() - first);
-        std::copy_n(static_cast<const char*>(image.raw()) + first * width, count * width,
-                    piece.data());
-        file.call(fits_write_img, single ? TFLOAT : TDOUBLE, first + 1, count, piece.data());
-      }
-      file.close();
+      const int64_t size = header_["size"].integer();
+      const int bits = image.type().bits;
+      ImageHeader cards(bits, size, size);
+      cards.text("BUNIT", header_["products"][product].text());
+      write_coordinates(cards, size, stokes);
+      write_observation(cards, packet.meta);
+      cards.history(command);
+      const std::string header = cards.finished();
+
+      std::optional<ImageFile> file;
+      if (ranks_.rank == 0)
+        file.emplace(temporaries_.at(path), path, true)
+            .write_header(header, size * size * bits / 8);
+      // The file exists once the first rank has said how long its header is.
+      const auto start = static_cast<uint64_t>(
+          ranks_.reduced(ranks_.rank == 0 ? static_cast<double>(header.size()) : 0, FH_MAX));
+      if (!file) file.emplace(temporaries_.at(path), path, false);
+      file->write_pixels(start + packet.meta["first_row"].integer() * size * bits / 8, image,
+                         host_.threads());
+      file->close();
     }
   }
 
@@ -114,17 +91,18 @@ class WriteFits : public Stage {
     return fmt::format("{}-{}{}.fits", prefix_, several ? stokes + "-" : "", product);
   }
 
-  void write_coordinates(const Cards& cards, const Shape& shape, const std::string& stokes) const {
+  void write_coordinates(ImageHeader& cards, int64_t size, const std::string& stokes) const {
     const double pixel = header_["scale"].real() / units::kDegree;
-    const int64_t centre_x = shape[1] / 2 + 1;
-    const int64_t centre_y = shape[0] / 2 + 1;
+    const int64_t centre = size / 2 + 1;
     const double bandwidth = header_["bandwidth"].real();
-    cards.axis(1, "RA---SIN", static_cast<double>(centre_x),
+    write_axis(cards, 1, "RA---SIN", static_cast<double>(centre),
                right_ascension_degrees(header_["ra"].real()), -pixel, "deg");
-    cards.axis(2, "DEC--SIN", static_cast<double>(centre_y), header_["dec"].real() / units::kDegree,
-               pixel, "deg");
-    cards.axis(3, "FREQ", 1, header_["frequency"].real(), bandwidth > 0 ? bandwidth : 1, "Hz");
-    cards.axis(4, "STOKES", 1, static_cast<double>(std::string("IQUV").find(stokes) + 1), 1, "");
+    write_axis(cards, 2, "DEC--SIN", static_cast<double>(centre),
+               header_["dec"].real() / units::kDegree, pixel, "deg");
+    write_axis(cards, 3, "FREQ", 1, header_["frequency"].real(), bandwidth > 0 ? bandwidth : 1,
+               "Hz");
+    write_axis(cards, 4, "STOKES", 1, static_cast<double>(std::string("IQUV").find(stokes) + 1), 1,
+               "");
     const std::string& frame = header_["frame"].text();
     cards.text("RADESYS", frame == "ICRS" ? "ICRS" : frame == "B1950" ? "FK4" : "FK5");
     cards.number("EQUINOX", frame == "B1950" ? 1950 : 2000);
@@ -133,7 +111,7 @@ class WriteFits : public Stage {
     cards.text("SPECSYS", "TOPOCENT");
   }
 
-  void write_observation(const Cards& cards, const Value& meta) const {
+  void write_observation(ImageHeader& cards, const Value& meta) const {
     cards.text("BTYPE", "Intensity");
     cards.number("BMAJ", meta["beam"]["major"].real() / units::kDegree);
     cards.number("BMIN", meta["beam"]["minor"].real() / units::kDegree);
@@ -152,6 +130,7 @@ class WriteFits : public Stage {
   }
 
   Host host_;
+  Ranks ranks_;
   std::string prefix_;
   Value header_;
   std::map<std::string, std::string> temporaries_;

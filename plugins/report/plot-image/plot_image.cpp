@@ -6,7 +6,7 @@
 #include <span>
 
 #include "common/parallel.hpp"
-#include "common/portable.hpp"
+#include "common/ranks.hpp"
 #include "common/sky_text.hpp"
 #include "feedhorn/kinds.hpp"
 #include "feedhorn/stage.hpp"
@@ -25,7 +25,7 @@ class PlotImage : public Stage {
             .output = kind::kFigures};
   }
 
-  PlotImage(Host host, const Value& /*parameters*/) : context_(host) {}
+  PlotImage(Host host, const Value& /*parameters*/) : context_(host), ranks_(host) {}
 
   StagePlan configure(const std::vector<Value>& inputs) override {
     header_ = inputs[0];
@@ -48,33 +48,44 @@ class PlotImage : public Stage {
 
   void process(int /*input*/, const Packet& packet, const Outlet& outlet) override {
     const std::string stokes = header_["stokes"].items().at(packet.meta["stokes"].integer()).text();
-    outlet.emit(dirty_figure(packet, stokes));
-    outlet.emit(psf_figure(packet, stokes));
-    outlet.emit(coverage_figure(packet, stokes));
+    for (const Packet& figure : {dirty_figure(packet, stokes), psf_figure(packet, stokes),
+                                 coverage_figure(packet, stokes)}) {
+      if (ranks_.rank == 0) outlet.emit(figure);
+    }
   }
 
  private:
   /// The central `side` pixels. Shrinking keeps each block's extreme, so point sources stay.
-  Packet sky_figure(const Tensor& image, int64_t side) const {
-    const int64_t size = image.shape()[0];
+  Packet sky_figure(const Packet& packet, const char* product, int64_t side) const {
+    const Tensor& image = packet[product];
+    const Share held{packet.meta["first_row"].integer(), image.shape()[0]};
+    const int64_t size = image.shape()[1];
     const int64_t block = divide_up(side, kMostPixels);
     const int64_t shown = divide_up(side, block);
     const int64_t first = size / 2 - side / 2;
-    const Tensor values = context_.device.zeros(DataType::of<float>(), {shown, shown});
+    // The highest value of each block, then the negated lowest.
+    std::vector<double> bounds(2 * shown * shown, -HUGE_VAL);
     with_precision(image.type().bits, [&]<class Real>(Real) {
       parallel_jobs(context_.host.threads(), shown, [&](int64_t row, int /*thread*/) {
         for (int64_t y = row * block; y < std::min(side, (row + 1) * block); ++y) {
-          const Real* from = image.data<Real>() + (first + y) * size + first;
-          float* to = values.data<float>() + row * shown;
-          for (int64_t x = 0; x < side; x += block, ++to) {
+          if (!held.holds(first + y)) continue;
+          const Real* from = image.data<Real>() + (first + y - held.first) * size + first;
+          double* to = &bounds[2 * row * shown];
+          for (int64_t x = 0; x < side; x += block, to += 2) {
             const auto [low, high] =
                 std::ranges::minmax(std::span(from + x, std::min(block, side - x)));
-            const auto extreme = static_cast<float>(high > -low ? high : low);
-            if (std::abs(extreme) > std::abs(*to)) *to = extreme;
+            to[0] = std::max<double>(to[0], high);
+            to[1] = std::max<double>(to[1], -low);
           }
         }
       });
     });
+    ranks_.comm.all_reduce(bounds, FH_MAX);
+    const Tensor values = context_.device.tensor(DataType::of<float>(), {shown, shown});
+    for (int64_t i = 0; i < values.count(); ++i) {
+      values.data<float>()[i] = static_cast<float>(
+          bounds[2 * i] > bounds[2 * i + 1] ? bounds[2 * i] : -bounds[2 * i + 1]);
+    }
     const double scale = header_["scale"].real();
     const AngleUnit unit = angle_unit_for(scale * static_cast<double>(side) / 4);
     const int64_t below = side / 2;
@@ -89,7 +100,7 @@ class PlotImage : public Stage {
   }
 
   Packet dirty_figure(const Packet& packet, const std::string& stokes) const {
-    Packet figure = sky_figure(packet["dirty"], header_["size"].integer());
+    Packet figure = sky_figure(packet, "dirty", header_["size"].integer());
     const std::span<const float> values(figure["values"].data<float>(), figure["values"].count());
     const auto [low, high] = std::ranges::minmax(values);
     // A few bright pixels must not take the whole range of colours.
@@ -114,7 +125,7 @@ class PlotImage : public Stage {
     const Value& beam = packet.meta["beam"];
     const double wanted = std::max(64.0, 24 * beam["major"].real() / header_["scale"].real());
     Packet figure =
-        sky_figure(packet["psf"], static_cast<int64_t>(std::min(wanted, header_["size"].real())));
+        sky_figure(packet, "psf", static_cast<int64_t>(std::min(wanted, header_["size"].real())));
     figure.meta.set("title", "Point spread function, Stokes " + stokes)
         .set("colour_range", Value::list({-0.2, 1.0}));
     figure.meta.set("caption",
@@ -154,6 +165,7 @@ class PlotImage : public Stage {
   }
 
   Context context_;
+  Ranks ranks_;
   Value header_;
 };
 

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <fstream>
 
+#include "feedhorn/comm.hpp"
 #include "feedhorn/kinds.hpp"
 #include "feedhorn/stage.hpp"
 #include "heat_map.hpp"
@@ -52,6 +53,10 @@ std::string backend_table(const Value& report) {
   const Value machine = Value::map(
       {{"Processor",
         fmt::format("{}, {} threads", report["processor"].text(), report["threads"].integer())},
+       {"Ranks",
+        report["ranks"].integer() > 1
+            ? fmt::format("{}; times and memory are the first rank's", report["ranks"].integer())
+            : ""},
        {"Peak memory", fmt::format("{:.0f} MB", memory["host_bytes"].real() / 1e6)},
        {"Peak GPU memory", memory.has("device_bytes")
                                ? fmt::format("{:.0f} MB", memory["device_bytes"].real() / 1e6)
@@ -116,6 +121,7 @@ class WritePage : public Stage {
   }
 
   Next finish(const Outlet& /*outlet*/) override {
+    if (host_.service<Comm>().info().rank != 0) return Next::kDone;
     const Value report = host_.report();
     const std::string name = text_at(header_, "title");
     const std::string title = name.empty() ? "Feedhorn run" : name;

@@ -1,6 +1,7 @@
 // The ranks of a run. feedhorn/abi/comm.h explains the calls.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 
@@ -8,6 +9,24 @@
 #include "feedhorn/plugin.hpp"
 
 namespace feedhorn {
+
+/// A rank's part of a range.
+struct Share {
+  int64_t first = 0, count = 0;
+
+  int64_t end() const { return first + count; }
+  bool holds(int64_t index) const { return index >= first && index < end(); }
+  bool operator==(const Share&) const = default;
+
+  /// Near-equal parts in rank order, cut at multiples of `unit`. Some may be empty.
+  static Share of(int64_t total, int rank, int ranks, int64_t unit = 1) {
+    const int64_t units = (total + unit - 1) / unit;
+    const auto cut = [&](int at) {
+      return std::min(total, (units * at + ranks - 1) / ranks * unit);
+    };
+    return {cut(rank), cut(rank + 1) - cut(rank)};
+  }
+};
 
 class Comm : public ServiceClient<fh_comm_v1> {
  public:
@@ -42,6 +61,7 @@ class Comm : public ServiceClient<fh_comm_v1> {
   static constexpr uint32_t kRevision = 1;
 
   /// A backend has the methods of fh_comm_v1, without `self`, and throws on failure.
+  /// Its `abort` is static.
   template <class T>
   static const void* table_for() {
     using detail::forward_to;
@@ -50,7 +70,8 @@ class Comm : public ServiceClient<fh_comm_v1> {
                                   forward_to<T, &T::split>,
                                   forward_to<T, &T::broadcast>,
                                   forward_to<T, &T::all_reduce>,
-                                  forward_to<T, &T::all_to_all_v>};
+                                  forward_to<T, &T::all_to_all_v>,
+                                  &T::abort};
     return &table;
   }
 

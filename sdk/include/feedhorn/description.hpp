@@ -80,6 +80,10 @@ struct Description {
   /// Formats: the text that a file begins with, or an entry that a folder holds.
   std::string file_begins = {};
   std::string folder_holds = {};
+  /// `auto` takes this plugin exactly if one of these environment variables is set.
+  std::vector<std::string> chosen_by = {};
+  /// The comm plugin that naming this plugin implies.
+  std::string needs_comm = {};
   std::vector<Parameter> parameters = {};
   std::string version = FEEDHORN_PLUGIN_VERSION;
 
@@ -94,6 +98,8 @@ struct Description {
     if (!output.empty()) result.set("output", output);
     if (!file_begins.empty()) result.set("file_begins", file_begins);
     if (!folder_holds.empty()) result.set("folder_holds", folder_holds);
+    if (!chosen_by.empty()) result.set("chosen_by", chosen_by);
+    if (!needs_comm.empty()) result.set("needs_comm", needs_comm);
     Value declared = Value::list();
     for (const Parameter& parameter : parameters) declared.push_back(parameter.value());
     return result.set("parameters", std::move(declared));

@@ -5,10 +5,18 @@
 #include <memory>
 #include <vector>
 
+#include "feedhorn/comm.hpp"
 #include "feedhorn/interfaces/gridder.h"
 #include "feedhorn/plugin.hpp"
 
 namespace feedhorn {
+
+inline constexpr int kImageRowBlock = 8;
+
+/// The rows of an image that one rank holds.
+inline Share image_share(int64_t height, int rank, int ranks) {
+  return Share::of(height, rank, ranks, kImageRowBlock);
+}
 
 /// What a gridder backend makes for one set of samples and one image grid.
 class GridderPlan {

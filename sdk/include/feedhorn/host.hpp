@@ -38,6 +38,9 @@ class Host {
     return temporary;
   }
 
+  /// Whether the user chose the role's plugin, and so expects it to be called.
+  bool is_named(const char* role) const { return host_->is_named(host_, role) != 0; }
+
   Value report() const {
     const fh_value* report = nullptr;
     check(host_->report(host_, &report));

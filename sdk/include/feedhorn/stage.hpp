@@ -56,6 +56,8 @@ class Stage {
   virtual StagePlan configure(const std::vector<Value>& inputs) = 0;
   virtual void prepare(const Value& /*requests*/) {}
   virtual void process(int /*input*/, const Packet& /*packet*/, const Outlet& /*outlet*/) {}
+  /// Called instead of `process` when only other ranks have a packet, for stages with collectives.
+  virtual void keep_step(int /*input*/, const Outlet& /*outlet*/) {}
   virtual Next finish(const Outlet& /*outlet*/) { return Next::kDone; }
   virtual void rewind() {}
 
@@ -77,7 +79,9 @@ class Stage {
         },
         [](void* self, uint32_t input, const fh_packet* packet, const fh_outlet* outlet) {
           return Self::run(self, [&](Self& it) {
-            it.object.process(static_cast<int>(input), Packet::share(*packet), {it.host, outlet});
+            const auto port = static_cast<int>(input);
+            if (packet->count == 0) return it.object.keep_step(port, {it.host, outlet});
+            it.object.process(port, Packet::share(*packet), {it.host, outlet});
           });
         },
         [](void* self, const fh_outlet* outlet, int32_t* next) {

@@ -20,6 +20,9 @@ typedef struct fh_group_info {
 
 enum { FH_SUM, FH_MIN, FH_MAX };
 
+/* The colour that splits a group by shared memory. Other colours are 0 or more. */
+enum { FH_COLOUR_OF_NODE = -1 };
+
 typedef struct fh_comm_v1 {
   uint32_t size;
   /* Not collective. */
@@ -33,6 +36,9 @@ typedef struct fh_comm_v1 {
   fh_status (*all_to_all_v)(void* self, fh_group group, const void* send,
                             const uint64_t* send_bytes, void* receive,
                             const uint64_t* receive_bytes);
+  /* Not collective, and valid after the instance has gone. If the process has peers, this prints
+   * the message of one of the ranks that call it, ends them all and does not return. */
+  void (*abort)(int32_t exit_status, const char* message);
 } fh_comm_v1;
 
 #endif

@@ -33,12 +33,14 @@ typedef struct fh_host {
   fh_status (*open_file)(const struct fh_host* host, const char* path, const char* interface,
                          uint32_t revision, fh_service* service);
   /* Names an output. Write it to *temporary, which is valid for the whole run; the host renames
-   * it when the run has succeeded and removes it otherwise. */
+   * it when the run has succeeded and removes it otherwise. All ranks get the same name. */
   fh_status (*output)(const struct fh_host* host, const char* path, const char** temporary);
   /* The run report so far; valid until this instance asks again. */
   fh_status (*report)(const struct fh_host* host, const fh_value** report);
   /* An iteration missed its goal: outputs are kept, and the run ends with status 3. */
   void (*mark_unconverged)(const struct fh_host* host, const char* reason);
+  /* 1 if the user chose this role's plugin by name, and so expects it to be called. */
+  int32_t (*is_named)(const struct fh_host* host, const char* role);
 } fh_host;
 
 typedef struct fh_plugin {
@@ -47,6 +49,7 @@ typedef struct fh_plugin {
   const fh_value* description; /* docs/plugins.md lists its keys */
   /* parameters is a map, checked against the description, with defaults and SI units. */
   fh_status (*create)(const fh_host* host, const fh_value* parameters, void** self);
+  /* After a failure the other ranks may never get here: a C++ exception is then in flight. */
   void (*destroy)(void* self);
   /* A function table, or NULL. */
   const void* (*find_interface)(const char* name, uint32_t revision);

@@ -32,6 +32,8 @@ typedef struct fh_stage_v1 {
   fh_status (*configure)(void* self, const fh_value* inputs, const fh_value** plan);
   /* The end of the dry run: the merged requests of all stages downstream. */
   fh_status (*prepare)(void* self, const fh_value* requests);
+  /* All ranks get equally many calls, so that collectives match; a rank that has run short gets
+   * packets without tensors. */
   fh_status (*process)(void* self, uint32_t input, const fh_packet* packet,
                        const fh_outlet* outlet);
   /* Called once all inputs have ended; for a source, from the start. */

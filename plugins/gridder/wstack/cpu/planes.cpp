@@ -11,69 +11,62 @@
 namespace feedhorn::wstack {
 namespace {
 
-/// Between the transforms the values lie as [row block][band][row in block][line in band], so
-/// that both sides move pieces of a kilobyte.
-constexpr int kRowBlock = 8;
-
 template <class Real>
 class CpuPlanes : public PlaneTransform {
   using Complex = std::complex<Real>;
 
  public:
-  CpuPlanes(const Context& context, const Fft& fft, const Layout& layout, int32_t direction,
+  CpuPlanes(const Context& context, const Fft& fft, const Scheme& scheme,
+            const Occupancy& occupancy, const Workload& work, int32_t direction,
             const RowFunctions<Real>& kernels)
       : context_(context),
         fft_(fft),
-        layout_(layout),
-        mapping_(layout.scheme.mapping),
-        screen_(layout.scheme.screen),
+        occupancy_(occupancy),
+        mapping_(scheme.mapping),
+        screen_(scheme.screen),
         kernels_(kernels),
         to_image_(direction == FH_FFT_FORWARD),
         // The padding keeps the lines of a band out of each other's cache sets.
         pitch_(std::max(mapping_.cells_u(), mapping_.cells_v()) + 8) {
     const auto plan = [&](int cells, int64_t executions) {
-      fh_fft_spec spec = Fft::lines(direction, layout.scheme.bits, cells, 1);
+      fh_fft_spec spec = Fft::lines(direction, scheme.bits, cells, 1);
       spec.concurrent = 1;
       spec.executions = executions;
       return fft.plan(spec);
     };
-    const int64_t lines = std::ssize(layout.occupancy.bands) * kTile;
-    const int64_t rows = int64_t{screen_.height} * mapping_.planes();
+    const int64_t lines = work.bands * kTile;
+    const int64_t rows = work.rows * work.planes;
     const bool square = mapping_.cells_u() == mapping_.cells_v();
     along_u_ = plan(mapping_.cells_u(), square ? rows + lines : rows);
     along_v_ = square ? along_u_ : plan(mapping_.cells_v(), lines);
-    for (const Batch& batch : layout.batches) most_bands_ = std::max(most_bands_, batch.bands);
   }
 
-  void run(const Batch& batch, const Tiles& tiles, void* image) override {
-    const Array<Complex> crossing =
-        context_.device.array<Complex>(most_bands_ * band_values(layout_.scheme));
-    const auto along_v = [&] {
-      with_scratch(batch.bands, [&](int64_t band, const Scratch& scratch) {
-        const Crop crop{crossing.data() + band * kRowBlock * kTile,
-                        batch.bands * kRowBlock * kTile};
+  void along_v(Share bands, const Tiles& tiles, void* values) override {
+    with_scratch(bands.count, [&](int64_t band, const Scratch& scratch) {
+      const BandPlace place{band * kBlockValues, bands.count * kBlockValues};
+      if (to_image_) {
+        band_from_tiles(bands.first + band, tiles, scratch, place, static_cast<Complex*>(values));
+      } else {
+        band_to_tiles(bands.first + band, tiles, scratch, place, static_cast<Complex*>(values));
+      }
+    });
+  }
+
+  void along_u(const Batch& batch, Share rows, const Crossing& crossing, void* image) override {
+    if (batch.planes == 0) return;
+    with_scratch(divide_up(rows.count, kImageRowBlock), [&](int64_t block, const Scratch& scratch) {
+      const int64_t first = block * kImageRowBlock;
+      for (int64_t row = first; row < std::min(rows.count, first + kImageRowBlock); ++row) {
+        Real* pixels = static_cast<Real*>(image) + row * screen_.width;
+        kernels_.set_phases(screen_, static_cast<int>(rows.first + row), batch.first_plane,
+                            scratch.row);
         if (to_image_) {
-          band_from_tiles(batch.first_band + band, tiles, scratch, crop);
+          row_from_planes(batch, crossing, row, scratch, pixels);
         } else {
-          band_to_tiles(batch.first_band + band, tiles, scratch, crop);
-        }
-      });
-    };
-    if (to_image_) along_v();
-    with_scratch(divide_up(screen_.height, kRowBlock), [&](int64_t block, const Scratch& scratch) {
-      const int first = static_cast<int>(block) * kRowBlock;
-      for (int y = first; y < std::min(screen_.height, first + kRowBlock); ++y) {
-        Complex* values = crossing.data() + (block * batch.bands * kRowBlock + y - first) * kTile;
-        Real* pixels = static_cast<Real*>(image) + int64_t{y} * screen_.width;
-        kernels_.set_phases(screen_, y, batch.first_plane, scratch.row);
-        if (to_image_) {
-          row_from_planes(batch, values, scratch, pixels);
-        } else {
-          row_to_planes(batch, pixels, scratch, values);
+          row_to_planes(batch, crossing, row, scratch, pixels);
         }
       }
     });
-    if (!to_image_) along_v();
   }
 
  private:
@@ -81,15 +74,6 @@ class CpuPlanes : public PlaneTransform {
     Complex* input;   ///< one line; zero between uses
     Complex* output;  ///< kTile lines
     RowScreen<Real> row;
-  };
-
-  /// Where one band's image rows lie between the transforms.
-  struct Crop {
-    Complex* first;
-    int64_t block_stride;
-    Complex* row(int y) const {
-      return first + y / kRowBlock * block_stride + y % kRowBlock * kTile;
-    }
   };
 
   template <class Work>
@@ -128,8 +112,8 @@ class CpuPlanes : public PlaneTransform {
   int first_row() const { return mapping_.cells_v() / 2 - screen_.height / 2; }
   int first_pixel() const { return mapping_.cells_u() / 2 - screen_.width / 2; }
 
-  void band_from_tiles(int64_t band, const Tiles& tiles, const Scratch& scratch,
-                       const Crop& crop) const {
+  void band_from_tiles(int64_t band, const Tiles& tiles, const Scratch& scratch, BandPlace place,
+                       Complex* values) const {
     const auto occupied = tiles_of(band, tiles);
     for (int line = 0; line < kTile; ++line) {
       for (const auto& [v, cells] : occupied)
@@ -139,15 +123,15 @@ class CpuPlanes : public PlaneTransform {
     for (const auto& [v, cells] : occupied) clear_tile_side(scratch.input + v);
     const Complex* lines = scratch.output + first_row();
     for (int y = 0; y < screen_.height; ++y) {
-      Complex* row = crop.row(y);
+      Complex* row = values + place.of_row(y);
       for (int line = 0; line < kTile; ++line) row[line] = lines[line * pitch_ + y];
     }
   }
 
-  void band_to_tiles(int64_t band, const Tiles& tiles, const Scratch& scratch,
-                     const Crop& crop) const {
+  void band_to_tiles(int64_t band, const Tiles& tiles, const Scratch& scratch, BandPlace place,
+                     Complex* values) const {
     for (int y = 0; y < screen_.height; ++y) {
-      const Complex* row = crop.row(y);
+      const Complex* row = values + place.of_row(y);
       for (int line = 0; line < kTile; ++line) scratch.output[line * pitch_ + y] = row[line];
     }
     const auto occupied = tiles_of(band, tiles);
@@ -160,68 +144,70 @@ class CpuPlanes : public PlaneTransform {
     std::fill_n(scratch.input + first_row(), screen_.height, Complex());
   }
 
-  /// Calls visit(u, offset) for each band of a plane: its first line, and its place in `values`.
+  /// Calls visit(u, values) for each band of a plane: its first line, and its values in the row.
   template <class Visit>
-  void for_each_band(const Batch& batch, int plane, const Visit& visit) const {
-    const Occupancy& occupancy = layout_.occupancy;
-    const int64_t end = occupancy.first_band[batch.first_plane + plane + 1];
-    for (int64_t band = occupancy.first_band[batch.first_plane + plane]; band < end; ++band) {
-      visit(occupancy.bands[band].tile_u * kTile, (band - batch.first_band) * kRowBlock * kTile);
+  void for_each_band(int plane, const Crossing& crossing, int64_t row, const Visit& visit) const {
+    const Share bands = occupancy_.bands_of(plane, 1);
+    for (int64_t band = bands.first; band < bands.end(); ++band) {
+      visit(crossing.bands[band].tile_u * kTile,
+            static_cast<Complex*>(crossing.values) + crossing.places[band].of_row(row));
     }
   }
 
-  void row_from_planes(const Batch& batch, const Complex* values, const Scratch& scratch,
-                       Real* pixels) const {
-    for (int plane = batch.planes - 1; plane >= 0; --plane) {
-      for_each_band(batch, plane,
-                    [&](int u, int64_t at) { copy_tile_side(values + at, scratch.input + u); });
+  void row_from_planes(const Batch& batch, const Crossing& crossing, int64_t row,
+                       const Scratch& scratch, Real* pixels) const {
+    const int last = batch.first_plane + batch.planes - 1;
+    for (int plane = last; plane >= batch.first_plane; --plane) {
+      for_each_band(plane, crossing, row, [&](int u, const Complex* values) {
+        copy_tile_side(values, scratch.input + u);
+      });
       fft_.execute(along_u_, scratch.input, scratch.output);
-      for_each_band(batch, plane,
-                    [&](int u, int64_t /*at*/) { clear_tile_side(scratch.input + u); });
+      for_each_band(plane, crossing, row,
+                    [&](int u, const Complex* /*values*/) { clear_tile_side(scratch.input + u); });
       kernels_.add_plane(scratch.row, reinterpret_cast<Real*>(scratch.output + first_pixel()),
-                         plane == batch.planes - 1);
+                         plane == last);
     }
     kernels_.finish_sum(scratch.row);
     for (int x = 0; x < screen_.width; ++x) pixels[x] += scratch.row.pixels[x];
   }
 
-  void row_to_planes(const Batch& batch, const Real* pixels, const Scratch& scratch,
-                     Complex* values) const {
+  void row_to_planes(const Batch& batch, const Crossing& crossing, int64_t row,
+                     const Scratch& scratch, const Real* pixels) const {
     std::copy_n(pixels, screen_.width, scratch.row.pixels);
-    for (int plane = 0; plane < batch.planes; ++plane) {
+    for (int plane = batch.first_plane; plane < batch.first_plane + batch.planes; ++plane) {
       kernels_.next_plane(scratch.row, reinterpret_cast<Real*>(scratch.input + first_pixel()),
-                          plane == 0);
+                          plane == batch.first_plane);
       fft_.execute(along_u_, scratch.input, scratch.output);
-      for_each_band(batch, plane,
-                    [&](int u, int64_t at) { copy_tile_side(scratch.output + u, values + at); });
+      for_each_band(plane, crossing, row,
+                    [&](int u, Complex* values) { copy_tile_side(scratch.output + u, values); });
     }
   }
 
   Context context_;
   Fft fft_;
-  Layout layout_;
+  const Occupancy& occupancy_;
   Mapping mapping_;
   Screen screen_;
   RowFunctions<Real> kernels_;
   bool to_image_;
   int64_t pitch_;
-  int64_t most_bands_ = 0;
+
   Fft::Plan along_u_, along_v_;
 };
 
 }  // namespace
 
-int64_t band_values(const Scheme& scheme) {
-  return kTile * round_up(scheme.screen.height, kRowBlock);
-}
-
 std::unique_ptr<PlaneTransform> make_plane_transform(const Context& context, const Fft& fft,
-                                                     const Layout& layout, int32_t direction) {
+                                                     const Scheme& scheme,
+                                                     const Occupancy& occupancy,
+                                                     const Workload& work, int32_t direction) {
   const RowKernels& kernels = best_row_kernels();
-  if (layout.scheme.bits == 32) {
-    return std::make_unique<CpuPlanes<float>>(context, fft, layout, direction, kernels.in_float);
+  if (scheme.bits == 32) {
+    return std::make_unique<CpuPlanes<float>>(context, fft, scheme, occupancy, work, direction,
+                                              kernels.in_float);
   }
-  return std::make_unique<CpuPlanes<double>>(context, fft, layout, direction, kernels.in_double);
+  return std::make_unique<CpuPlanes<double>>(context, fft, scheme, occupancy, work, direction,
+                                             kernels.in_double);
 }
 
 }  // namespace feedhorn::wstack

@@ -53,9 +53,9 @@ class CpuSpreader : public Spreader {
   const Bins& bins() const override { return index_.bins; }
   bool covers_all() const override { return index_.covers_all; }
 
-  void spread(const Batch& batch, const void* const* visibilities, const Tiles& tiles) override {
+  void spread(Share bins, const void* const* visibilities, const Tiles& tiles) override {
     for (const Array<Real>& patch : patches_) std::fill_n(patch.data(), patch.size(), Real{0});
-    for_each_job(batch, [&](std::span<const Run> runs, int thread) {
+    for_each_job(bins, [&](std::span<const Run> runs, int thread) {
       const Bin bin = setup_.mapping.bin(runs[0].key);
       const Array<Real>& patch = patches_[thread];
       const Array<double>& long_sum = long_sums_[thread];
@@ -75,9 +75,9 @@ class CpuSpreader : public Spreader {
     });
   }
 
-  void interpolate(const Batch& batch, const Tiles& tiles, void* const* visibilities) override {
+  void interpolate(Share bins, const Tiles& tiles, void* const* visibilities) override {
     for (const Array<Real>& patch : patches_) std::fill_n(patch.data(), patch.size(), Real{0});
-    for_each_job(batch, [&](std::span<const Run> runs, int thread) {
+    for_each_job(bins, [&](std::span<const Run> runs, int thread) {
       Real* patch = patches_[thread].data();
       const CellRange all{0, kTile - 1, 0, kTile - 1};
       pair_cells<false>(setup_.mapping.bin(runs[0].key), all, patch, tiles,
@@ -89,13 +89,13 @@ class CpuSpreader : public Spreader {
  private:
   /// Most samples lie in a few bins, which are cut up to keep all threads busy.
   template <class Work>
-  void for_each_job(const Batch& batch, const Work& work) const {
+  void for_each_job(Share bins, const Work& work) const {
     const std::vector<int64_t>& first = index_.bins.first;
     const int threads = context_.host.threads();
-    const int64_t runs = first[batch.end_bin] - first[batch.first_bin];
+    const int64_t runs = first[bins.end()] - first[bins.first];
     const int64_t longest = std::clamp<int64_t>(runs / threads / 16, 1024, 1 << 15);
     std::vector<std::span<const Run>> jobs;
-    for (int64_t bin = batch.first_bin; bin < batch.end_bin; ++bin) {
+    for (int64_t bin = bins.first; bin < bins.end(); ++bin) {
       for (int64_t run = first[bin]; run < first[bin + 1]; run += longest) {
         jobs.emplace_back(index_.runs.data() + run, std::min(longest, first[bin + 1] - run));
       }
@@ -174,7 +174,7 @@ Costs device_costs() {
     return 4 + 0.2 * vectors * (support * (support + 1) + w_support);
   };
   const auto line = [](int bits, int cells) { return 0.2 * bits / 32 * cells * std::log2(cells); };
-  return {sample, line, 0.4};
+  return {sample, line, 0.4, 0.4};
 }
 
 std::unique_ptr<Spreader> make_spreader(const Context& context, const Scheme& scheme, int data_bits,

@@ -1,6 +1,7 @@
 // Tiles to image and back on the GPU. Occupied bands are transformed along v. Then a few image
 // rows at a time, from all planes of the batch, are transformed along u and summed in registers.
 #include <algorithm>
+#include <utility>
 
 #include "common/launch.cuh"
 #include "gridder/wstack/engine.hpp"
@@ -10,7 +11,7 @@ namespace {
 
 constexpr int kBandsPerCall = 32;
 constexpr int kRowsPerBlock = 32;
-constexpr uint64_t kAmpleRowBytes = uint64_t{512} << 20;
+constexpr uint64_t kAmpleBufferBytes = uint64_t{512} << 20;
 
 /// One block of 256 threads for each tile of each band; lines are [band][line][v].
 template <class Real>
@@ -38,7 +39,7 @@ __global__ void lines_to_tiles(TileMap map, int64_t first_band, int tiles_v,
 /// Some image rows of a batch. Their values lie as [row][plane][u].
 struct Rows {
   Screen screen;
-  int cells_u, cells_v;
+  int cells_u;
   int first_plane, planes;
   int first, count;
 
@@ -60,35 +61,43 @@ struct Rows {
   }
 };
 
-/// Transposes 16 lines x 32 rows of one band through shared memory.
-template <class Real, bool kToRows>
-__global__ void cross(Rows rows, const Band* bands, Pair<Real>* lines, Pair<Real>* values) {
+/// Crops lines to the image and transposes them, 16 lines x 32 rows a block, or the reverse.
+template <class Real, bool kFromLines>
+__global__ void crop(int height, int cells_v, BandPlace first, Pair<Real>* lines,
+                     Pair<Real>* values) {
   __shared__ Pair<Real> square[kTile][kRowsPerBlock + 1];
-  const Band band = bands[blockIdx.x];
   const int first_row = blockIdx.y * kRowsPerBlock;
-  const int first_v = rows.first + first_row - rows.screen.height / 2 + rows.cells_v / 2;
-  const auto line_side = [&] {
+  const int rows = min(kRowsPerBlock, height - first_row);
+  const auto move = [&](bool in_lines, bool reading) {
     for (int i = threadIdx.x; i < kTile * kRowsPerBlock; i += kBlockThreads) {
-      const int line = i / kRowsPerBlock;
-      const int row = i % kRowsPerBlock;
-      if (first_row + row >= rows.count) continue;
+      const int line = in_lines ? i / kRowsPerBlock : i % kTile;
+      const int row = in_lines ? i % kRowsPerBlock : i / kTile;
+      if (row >= rows) continue;
       Pair<Real>& global =
-          lines[(int64_t{blockIdx.x} * kTile + line) * rows.cells_v + first_v + row];
-      (kToRows ? square[line][row] : global) = kToRows ? global : square[line][row];
+          in_lines ? lines[(int64_t{blockIdx.x} * kTile + line) * cells_v + cells_v / 2 -
+                           height / 2 + first_row + row]
+                   : values[first.of_row(first_row + row) + blockIdx.x * kBlockValues + line];
+      (reading ? square[line][row] : global) = reading ? global : square[line][row];
     }
   };
-  if (kToRows) line_side();
-  if (kToRows) __syncthreads();
-  for (int i = threadIdx.x; i < kTile * kRowsPerBlock; i += kBlockThreads) {
-    const int line = i % kTile;
-    const int row = i / kTile;
-    if (first_row + row >= rows.count) continue;
-    Pair<Real>& global = values[rows.offset(first_row + row, band.plane - rows.first_plane) +
-                                band.tile_u * kTile + line];
-    (kToRows ? global : square[line][row]) = kToRows ? square[line][row] : global;
-  }
-  if (!kToRows) __syncthreads();
-  if (!kToRows) line_side();
+  move(kFromLines, true);
+  __syncthreads();
+  move(!kFromLines, false);
+}
+
+/// Between the bands' places and whole rows, 16 lines x 16 rows a block.
+template <class Real, bool kToRows>
+__global__ void place_bands(Rows rows, int first_held, int64_t first_band, Crossing crossing,
+                            Pair<Real>* values) {
+  const int row = blockIdx.y * kTile + threadIdx.x / kTile;
+  const int line = threadIdx.x % kTile;
+  if (row >= rows.count) return;
+  const Band band = crossing.bands[first_band + blockIdx.x];
+  Pair<Real>& crossed = static_cast<Pair<Real>*>(
+      crossing.values)[crossing.places[first_band + blockIdx.x].of_row(first_held + row) + line];
+  Pair<Real>& in_row =
+      values[rows.offset(row, band.plane - rows.first_plane) + band.tile_u * kTile + line];
+  (kToRows ? in_row : crossed) = kToRows ? crossed : in_row;
 }
 
 template <class Real>
@@ -107,7 +116,7 @@ __global__ void add_to_image(Rows rows, const Pair<Real>* __restrict__ values, R
     sum = times(sum, step);
     sum = {sum.x + value.x, sum.y + value.y};
   }
-  image[int64_t{rows.first + row} * rows.screen.width + x] += sum.x * start.x + sum.y * start.y;
+  image[int64_t{row} * rows.screen.width + x] += sum.x * start.x + sum.y * start.y;
 }
 
 template <class Real>
@@ -118,7 +127,7 @@ __global__ void take_from_image(Rows rows, const Real* image, Pair<Real>* values
   Pair<Real> value;
   Pair<Real> step;
   rows.phases<Real>(x, row, value, step);
-  const Real pixel = image[int64_t{rows.first + row} * rows.screen.width + x];
+  const Real pixel = image[int64_t{row} * rows.screen.width + x];
   value = {pixel * value.x, pixel * value.y};
   for (int plane = 0; plane < rows.planes; ++plane, value = times(value, step)) {
     values[rows.offset(row, plane) + rows.element_of(x)] = value;
@@ -130,95 +139,90 @@ class CudaPlanes : public PlaneTransform {
   using Complex = Pair<Real>;
 
  public:
-  CudaPlanes(const Context& context, const Fft& fft, const Layout& layout, int32_t direction)
+  CudaPlanes(const Context& context, const Fft& fft, const Scheme& scheme, const Workload& work,
+             int32_t direction)
       : context_(context),
         fft_(fft),
-        mapping_(layout.scheme.mapping),
-        screen_(layout.scheme.screen),
-        band_values_(band_values(layout.scheme)),
+        mapping_(scheme.mapping),
+        screen_(scheme.screen),
         to_image_(direction == FH_FFT_FORWARD) {
-    int64_t most_planes = 1;
-    for (const Batch& batch : layout.batches) {
-      most_planes = std::max<int64_t>(most_planes, batch.planes);
-      most_bands_ = std::max(most_bands_, batch.bands);
-    }
-    bands_per_call_ = std::min<int64_t>(kBandsPerCall, most_bands_);
-    const uint64_t row_bytes = std::min(kAmpleRowBytes, context.device.info().budget / 16);
-    rows_per_call_ = std::clamp<int64_t>(row_bytes / (mapping_.cells_u() * sizeof(Complex)),
-                                         most_planes, most_planes * screen_.height);
-    fh_fft_spec lines =
-        Fft::lines(direction, layout.scheme.bits, mapping_.cells_v(), bands_per_call_ * kTile);
-    lines.in_place = 1;
-    along_v_ = fft.plan(lines);
-    along_u_ =
-        fft.plan(Fft::lines(direction, layout.scheme.bits, mapping_.cells_u(), rows_per_call_));
+    const uint64_t room =
+        std::min(kAmpleBufferBytes, context.device.info().budget / 24) / sizeof(Complex);
+    const int64_t planes = std::max(work.most_planes, 1);
+    bands_per_call_ = std::clamp<int64_t>(room / (kTile * mapping_.cells_v()), 1,
+                                          std::clamp<int64_t>(work.most_bands, 1, kBandsPerCall));
+    rows_per_call_ = std::clamp<int64_t>(room / mapping_.cells_u(), planes,
+                                         planes * std::max<int64_t>(work.rows, 1));
+    along_v_ =
+        fft.plan(Fft::lines(direction, scheme.bits, mapping_.cells_v(), bands_per_call_ * kTile));
+    along_u_ = fft.plan(Fft::lines(direction, scheme.bits, mapping_.cells_u(), rows_per_call_));
   }
 
-  void run(const Batch& batch, const Tiles& tiles, void* image) override {
-    const Device& device = context_.device;
-    const Array<Complex> lines =
-        device.array<Complex>(round_up(most_bands_, bands_per_call_) * band_values_);
-    // The transform leaves its input alone, and every chunk of rows fills the same places in it,
-    // so the zeros between them are written once.
-    const Array<Complex> input = device.zeroed_array<Complex>(rows_per_call_ * mapping_.cells_u());
-    const Array<Complex> output = device.array<Complex>(input.size());
-    const int64_t first_unwritten = to_image_ ? batch.bands : 0;
-    device.zero(lines.data() + first_unwritten * band_values_,
-                (round_up(batch.bands, bands_per_call_) - first_unwritten) * band_values_ *
-                    sizeof(Complex));
-    const auto all_tiles = static_cast<unsigned>(batch.bands * mapping_.tiles_v);
-    if (to_image_) {
-      launch(context_, lines_from_tiles<Real>, all_tiles, kTileCells, tiles.map, batch.first_band,
-             mapping_.tiles_v, static_cast<const double2*>(tiles.ring), lines.data());
-      transform_lines(batch, lines.data());
-    }
-    const int step = static_cast<int>(rows_per_call_ / batch.planes);
-    for (int first = 0; first < screen_.height; first += step) {
-      const Rows rows{screen_,
-                      mapping_.cells_u(),
-                      mapping_.cells_v(),
-                      batch.first_plane,
-                      batch.planes,
-                      first,
-                      std::min(step, screen_.height - first)};
-      const dim3 squares(static_cast<unsigned>(batch.bands), blocks_for(rows.count, kRowsPerBlock));
-      const dim3 pixels(rows.count, blocks_for(screen_.width));
-      const Band* bands = tiles.map.bands + batch.first_band;
+  void along_v(Share bands, const Tiles& tiles, void* crossing) override {
+    const auto [input, output] = buffers(bands_per_call_ * kTile * mapping_.cells_v());
+    auto* values = static_cast<Complex*>(crossing);
+    for (int64_t first = 0; first < bands.count; first += bands_per_call_) {
+      const auto count = static_cast<unsigned>(std::min(bands_per_call_, bands.count - first));
+      const dim3 squares(count, blocks_for(screen_.height, kRowsPerBlock));
+      const BandPlace place{first * kBlockValues, bands.count * kBlockValues};
       if (to_image_) {
-        launch(context_, cross<Real, true>, squares, kBlockThreads, rows, bands, lines.data(),
+        launch(context_, lines_from_tiles<Real>, count * mapping_.tiles_v, kTileCells, tiles.map,
+               bands.first + first, mapping_.tiles_v, static_cast<const double2*>(tiles.ring),
                input.data());
-        fft_.execute(along_u_, input.data(), output.data());
-        launch(context_, add_to_image<Real>, pixels, kBlockThreads, rows, output.data(),
-               static_cast<Real*>(image));
+        fft_.execute(along_v_, input.data(), output.data());
+        launch(context_, crop<Real, true>, squares, kBlockThreads, screen_.height,
+               mapping_.cells_v(), place, output.data(), values);
       } else {
-        launch(context_, take_from_image<Real>, pixels, kBlockThreads, rows,
-               static_cast<const Real*>(image), input.data());
-        fft_.execute(along_u_, input.data(), output.data());
-        launch(context_, cross<Real, false>, squares, kBlockThreads, rows, bands, lines.data(),
-               output.data());
+        launch(context_, crop<Real, false>, squares, kBlockThreads, screen_.height,
+               mapping_.cells_v(), place, input.data(), values);
+        fft_.execute(along_v_, input.data(), output.data());
+        launch(context_, lines_to_tiles<Real>, count * mapping_.tiles_v, kTileCells, tiles.map,
+               bands.first + first, mapping_.tiles_v, output.data(),
+               static_cast<Complex*>(tiles.ring));
       }
     }
-    if (!to_image_) {
-      transform_lines(batch, lines.data());
-      launch(context_, lines_to_tiles<Real>, all_tiles, kTileCells, tiles.map, batch.first_band,
-             mapping_.tiles_v, lines.data(), static_cast<Complex*>(tiles.ring));
+  }
+
+  void along_u(const Batch& batch, Share held, const Crossing& crossing, void* image) override {
+    if (batch.planes == 0) return;
+    const auto [input, output] = buffers(rows_per_call_ * mapping_.cells_u());
+    const int step = static_cast<int>(rows_per_call_ / batch.planes);
+    for (int first = 0; first < held.count; first += step) {
+      const Rows rows{screen_,
+                      mapping_.cells_u(),
+                      batch.first_plane,
+                      batch.planes,
+                      static_cast<int>(held.first) + first,
+                      std::min(step, static_cast<int>(held.count) - first)};
+      const dim3 squares(static_cast<unsigned>(batch.bands.count), blocks_for(rows.count, kTile));
+      const dim3 pixels(rows.count, blocks_for(screen_.width));
+      Real* part = static_cast<Real*>(image) + int64_t{first} * screen_.width;
+      if (to_image_) {
+        launch(context_, place_bands<Real, true>, squares, kTileCells, rows, first,
+               batch.bands.first, crossing, input.data());
+        fft_.execute(along_u_, input.data(), output.data());
+        launch(context_, add_to_image<Real>, pixels, kBlockThreads, rows, output.data(), part);
+      } else {
+        launch(context_, take_from_image<Real>, pixels, kBlockThreads, rows, part, input.data());
+        fft_.execute(along_u_, input.data(), output.data());
+        launch(context_, place_bands<Real, false>, squares, kTileCells, rows, first,
+               batch.bands.first, crossing, output.data());
+      }
     }
   }
 
  private:
-  void transform_lines(const Batch& batch, Complex* lines) const {
-    for (int64_t band = 0; band < batch.bands; band += bands_per_call_) {
-      fft_.execute(along_v_, lines + band * band_values_, lines + band * band_values_);
-    }
+  /// The transform leaves its input alone, and every chunk fills the same places in it, so the
+  /// zeros between them are written once.
+  std::pair<Array<Complex>, Array<Complex>> buffers(int64_t count) const {
+    return {context_.device.zeroed_array<Complex>(count), context_.device.array<Complex>(count)};
   }
 
   Context context_;
   Fft fft_;
   Mapping mapping_;
   Screen screen_;
-  int64_t band_values_;
   bool to_image_;
-  int64_t most_bands_ = 1;
   int64_t bands_per_call_;
   int64_t rows_per_call_;
   Fft::Plan along_u_, along_v_;
@@ -226,13 +230,13 @@ class CudaPlanes : public PlaneTransform {
 
 }  // namespace
 
-int64_t band_values(const Scheme& scheme) { return int64_t{kTile} * scheme.mapping.cells_v(); }
-
 std::unique_ptr<PlaneTransform> make_plane_transform(const Context& context, const Fft& fft,
-                                                     const Layout& layout, int32_t direction) {
-  if (layout.scheme.bits == 32)
-    return std::make_unique<CudaPlanes<float>>(context, fft, layout, direction);
-  return std::make_unique<CudaPlanes<double>>(context, fft, layout, direction);
+                                                     const Scheme& scheme,
+                                                     const Occupancy& /*occupancy*/,
+                                                     const Workload& work, int32_t direction) {
+  if (scheme.bits == 32)
+    return std::make_unique<CudaPlanes<float>>(context, fft, scheme, work, direction);
+  return std::make_unique<CudaPlanes<double>>(context, fft, scheme, work, direction);
 }
 
 }  // namespace feedhorn::wstack

@@ -277,9 +277,9 @@ class CudaSpreader : public Spreader {
   const Bins& bins() const override { return index_.bins; }
   bool covers_all() const override { return index_.covers_all; }
 
-  void spread(const Batch& batch, const void* const* visibilities, const Tiles& tiles) override {
+  void spread(Share bins, const void* const* visibilities, const Tiles& tiles) override {
     constexpr int kWarps = kWarpsPerBlock<Real>;
-    const Job<Real> job = job_for(batch, tiles);
+    const Job<Real> job = job_for(bins, tiles);
     const Array<const void*> arrays =
         visibilities == nullptr ? Array<const void*>() : upload(visibilities);
     const int64_t per_warp =
@@ -291,8 +291,8 @@ class CudaSpreader : public Spreader {
            static_cast<double*>(tiles.ring));
   }
 
-  void interpolate(const Batch& batch, const Tiles& tiles, void* const* visibilities) override {
-    const Job<Real> job = job_for(batch, tiles);
+  void interpolate(Share bins, const Tiles& tiles, void* const* visibilities) override {
+    const Job<Real> job = job_for(bins, tiles);
     launch(context_, interpolate_kernel<Real>, blocks_for(job.count, 128), 128, job,
            static_cast<const Pair<Real>*>(tiles.ring), upload(visibilities).data());
   }
@@ -303,11 +303,11 @@ class CudaSpreader : public Spreader {
     return context_.device.array_of(std::vector(by_block, by_block + index_.samples.block_count));
   }
 
-  Job<Real> job_for(const Batch& batch, const Tiles& tiles) const {
-    const int64_t first = index_.bins.first[batch.first_bin];
+  Job<Real> job_for(Share bins, const Tiles& tiles) const {
+    const int64_t first = index_.bins.first[bins.first];
     return {index_.samples,
             index_.order.data() + first,
-            index_.bins.first[batch.end_bin] - first,
+            index_.bins.first[bins.end()] - first,
             uv_polynomial_.data(),
             w_polynomial_.data(),
             scheme_.uv.degree,
@@ -331,7 +331,7 @@ Costs device_costs() {
     return (40 + 0.4 * support * support * w_support) * (bits == 32 ? 1 : 4);
   };
   const auto line = [](int bits, int cells) { return 8.0 * bits / 32 * cells; };
-  return {sample, line, 3};
+  return {sample, line, 3, 300};
 }
 
 std::unique_ptr<Spreader> make_spreader(const Context& context, const Scheme& scheme, int data_bits,

@@ -1,4 +1,5 @@
-/* The role "fft", local interface: batched, strided, unnormalised transforms on the device. */
+/* The role "fft": unnormalised transforms on the device. A backend has the local interface
+ * (batched and strided), the distributed one, or both. */
 #ifndef FEEDHORN_INTERFACES_FFT_H
 #define FEEDHORN_INTERFACES_FFT_H
 
@@ -32,5 +33,30 @@ typedef struct fh_fft_v1 {
   fh_status (*execute)(void* self, void* plan, void* input, void* output);
   void (*release)(void* self, void* plan);
 } fh_fft_v1;
+
+#define FH_DISTRIBUTED_FFT_INTERFACE "distributed-fft"
+
+/* A complex array of rows x columns, split over all ranks by rows, before and after. */
+typedef struct fh_slab_spec {
+  uint32_t size;
+  int32_t bits;
+  int64_t rows, columns;
+} fh_slab_spec;
+
+/* The backend chooses the slabs, in rank order, and owns their memory. Some may be empty. */
+typedef struct fh_slab {
+  uint32_t size; /* set by the caller */
+  int64_t first_row, rows;
+  void* data; /* [row][column] */
+} fh_slab;
+
+/* All calls are collective. */
+typedef struct fh_distributed_fft_v1 {
+  uint32_t size;
+  fh_status (*plan)(void* self, const fh_slab_spec* spec, fh_slab* slab, void** plan);
+  /* In place; kind is FH_FFT_FORWARD or FH_FFT_BACKWARD. */
+  fh_status (*execute)(void* self, void* plan, int32_t kind);
+  void (*release)(void* self, void* plan);
+} fh_distributed_fft_v1;
 
 #endif

@@ -5,7 +5,11 @@
  *
  * with l = -(x - width / 2) pixel and m = (y - height / 2) pixel, halves rounded down. Pixels off
  * the sky are zero. A sample counts only if its weight is above zero; otherwise its value and
- * coordinates may be anything, and degrid gives it zero. */
+ * coordinates may be anything, and degrid gives it zero.
+ *
+ * With several ranks, plan, grid and degrid are collective. Each rank gives its own samples, which
+ * may be none, and its `image` is its own band of rows: with B = ceil(height / 8) blocks of 8 rows,
+ * rank r of n begins at block ceil(B r / n). */
 #ifndef FEEDHORN_INTERFACES_GRIDDER_H
 #define FEEDHORN_INTERFACES_GRIDDER_H
 

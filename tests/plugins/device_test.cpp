@@ -1,7 +1,6 @@
-// The device and comm services.
+
 #include <numeric>
 
-#include "feedhorn/comm.hpp"
 #include "support/on_each_device.hpp"
 
 namespace feedhorn::test {
@@ -63,20 +62,6 @@ TEST_P(Devices, PinnedMemoryIsHostMemory) {
 TEST_P(Devices, AnImpossibleAllocationIsAnErrorAndTheDeviceGoesOn) {
   EXPECT_THROW(device().allocate(uint64_t{1} << 55), Error);
   EXPECT_EQ(device().download(device().zeroed_array<int>(1).data(), 1)[0], 0);
-}
-
-TEST(SingleComm, IsAGroupOfOne) {
-  const core::EmbeddedHost embedded(R"({"comm": "single", "device": "cpu"})");
-  const Comm comm = Host(embedded.get()).service<Comm>().split(3);
-  EXPECT_EQ(comm.info().rank, 0);
-  EXPECT_EQ(comm.info().ranks, 1);
-  std::vector<double> values = {1, 2};
-  comm.all_reduce(values, FH_MAX);
-  std::vector<double> received(2);
-  const uint64_t bytes = 16;
-  comm.all_to_all_v(values.data(), &bytes, received.data(), &bytes);
-  EXPECT_EQ(received, (std::vector<double>{1, 2}));
-  EXPECT_THROW(comm.broadcast(values.data(), bytes, 1), Error);
 }
 
 }  // namespace

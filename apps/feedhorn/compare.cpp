@@ -1,0 +1,207 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <future>
+#include <optional>
+#include <sstream>
+
+#include "commands.hpp"
+#include "comparison.hpp"
+#include "failure.hpp"
+#include "job.hpp"
+#include "results.hpp"
+#include "wording.hpp"
+
+namespace feedhorn::app {
+namespace {
+
+using namespace core;
+
+struct Variant {
+  Recipe recipe;
+  std::vector<std::string> settings = {};
+  std::vector<std::string> roles = {};
+  std::string reason = {};  ///< why it cannot run
+  std::optional<double> difference = {};
+  std::vector<Json> reports = {};
+};
+
+/// Every combination, with the last --vary changing fastest.
+std::vector<Variant> make_variants(const Catalogue& catalogue, const Recipe& recipe,
+                                   const std::vector<std::string>& variations) {
+  std::vector<std::string> names = keys_of(recipe.document()["vars"]);
+  const size_t variables = names.size();
+  for (const std::string& role : catalogue.service_roles()) names.push_back(role);
+  std::vector<Variant> variants = {{recipe}};
+  for (const std::string& variation : variations) {
+    const size_t equals = variation.find('=');
+    if (equals == std::string::npos || equals + 1 == variation.size()) {
+      throw Failure(fmt::format("--vary: expected name=a,b, got '{}'", variation));
+    }
+    const std::string name = variation.substr(0, equals);
+    const size_t position =
+        std::ranges::find(names, name.substr(0, name.find('.'))) - names.begin();
+    if (position == names.size()) throw Failure(unknown_name("variable or role", name, names));
+    std::vector<Variant> combined;
+    for (const Variant& earlier : variants) {
+      std::istringstream values(variation.substr(equals + 1));
+      for (std::string value; std::getline(values, value, ',');) {
+        Variant& variant = combined.emplace_back(earlier);
+        const std::string& setting =
+            variant.settings.emplace_back(fmt::format("{}={}", name, value));
+        if (position < variables) {
+          variant.recipe.assign({setting});
+        } else {
+          variant.recipe.use({setting});
+          variant.roles.push_back(names[position]);
+        }
+      }
+    }
+    variants = std::move(combined);
+  }
+  return variants;
+}
+
+Json median_and_spread(std::vector<double> values) {
+  std::ranges::sort(values);
+  return {{"median", (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2},
+          {"spread", (values.back() - values.front()) / 2}};
+}
+
+/// Backends' phases go under their role, so that the variants line up.
+Json phases_of(const std::vector<Json>& reports) {
+  Json times = Json::object();
+  for (const Json& report : reports) {
+    for (const Json& stage : report["stages"])
+      times[plain_text(stage["id"])].push_back(stage["seconds"]);
+    for (const auto& [role, backend] : report["backends"].items()) {
+      for (const auto& [phase, seconds] : backend["phases"].items())
+        times[fmt::format("{}: {}", role, phase)].push_back(seconds);
+    }
+  }
+  for (Json& values : times) values = median_and_spread(values);
+  return times;
+}
+
+Json summary_of(const Variant& variant) {
+  Json summary{{"name", join(variant.settings, " ")}};
+  if (!variant.reason.empty()) {
+    summary["reason"] = variant.reason;
+    return summary;
+  }
+  const Json& last = variant.reports.back();
+  std::vector<double> seconds;
+  for (const Json& report : variant.reports) seconds.push_back(report["seconds"]);
+  summary["seconds"] = median_and_spread(seconds);
+  summary["bytes_sent"] = last["bytes_sent"];
+  summary["difference"] = variant.difference ? Json(*variant.difference) : Json();
+  summary["never_called"] = Json::array();
+  for (const std::string& role : variant.roles) {
+    if (!last["backends"].contains(role) || last["backends"][role]["calls"] == 0)
+      summary["never_called"].push_back(role);
+  }
+  summary["phases"] = phases_of(variant.reports);
+  for (const auto& [role, backend] : last["backends"].items())
+    summary["backends"][role] = backend["plugin"];
+  summary["warnings"] = last["warnings"];
+  return summary;
+}
+
+class Comparison {
+ public:
+  explicit Comparison(const RecipeArguments& arguments)
+      : arguments_(arguments), session_(catalogue_, {}, 1) {}
+
+  int run(const Recipe& recipe) {
+    std::vector<Variant> variants = make_variants(catalogue_, recipe, arguments_.variations);
+    const Json& vars = recipe.document()["vars"];
+    const Json prefix = vars.contains("output") ? vars["output"].value("default", Json()) : Json();
+    const std::string stem = prefix.is_string() ? plain_text(prefix) + "-compare" : "compare";
+    const std::string json_path =
+        arguments_.report_path.empty() ? stem + ".json" : arguments_.report_path;
+    const std::string json_file = session_.outputs().add(json_path);
+    const std::string page_file = session_.outputs().add(stem + ".html");
+
+    for (Variant& variant : variants) warm_up(variant);
+    // Interleaved, so that a drift in the machine's speed touches all variants alike.
+    for (int repeat = 0; repeat < arguments_.repeats; ++repeat) {
+      session_.console().progress("comparing", 1.0 * repeat / arguments_.repeats);
+      for (Variant& variant : variants) {
+        if (!variant.reason.empty()) continue;
+        Job job(catalogue_, variant.recipe, options());
+        job.run();
+        variant.reports.push_back(job.report());
+      }
+    }
+    session_.console().progress("comparing", 1);
+    if (!first_)
+      throw Failure(fmt::format("no variant can run; {}: {}", join(variants[0].settings, " "),
+                                variants[0].reason));
+
+    if (world().rank() == 0) {
+      Json comparison{{"feedhorn_comparison", 1},
+                      {"command", arguments_.command},
+                      {"ranks", world().ranks()},
+                      {"repeats", arguments_.repeats}};
+      for (const Variant& variant : variants) comparison["variants"].push_back(summary_of(variant));
+      write_text(json_file, json_path, to_text(comparison, 2) + "\n");
+      write_text(page_file, stem + ".html", comparison_page(comparison));
+      session_.outputs().commit();
+      fmt::print("{}", comparison_table(comparison));
+      fmt::print(stderr, "feedhorn: wrote {}\n", join(session_.outputs().paths()));
+    }
+    return static_cast<int>(world().max(0));
+  }
+
+ private:
+  const World& world() const { return session_.world(); }
+  JobOptions options() const {
+    return {.threads = arguments_.threads, .command = arguments_.command, .silent = true};
+  }
+
+  /// Also finds out whether the variant can run, and how its results differ from the first's.
+  void warm_up(Variant& variant) {
+    Results results;
+    try {
+      Job job(catalogue_, variant.recipe, options());
+      job.run(results.observer());
+      for (const std::string& warning : job.session().console().warnings())
+        session_.console().warn(warning);
+    } catch (const Failure& failure) {
+      variant.reason = failure.what();
+      wait_for_all_to_fail(failure);
+      return;
+    }
+    if (world().max(0) > 0) throw Failure("a variant failed on another rank", FH_FAILED);
+    variant.difference = results.difference_from(first_ ? *first_ : results, world());
+    if (!first_) first_ = std::move(results);
+  }
+
+  /// The comparison can go on only if the failure is every rank's. Otherwise the others are
+  /// stuck in the variant's collectives, and the job must end.
+  void wait_for_all_to_fail(const Failure& failure) const {
+    std::promise<void> agreed;
+    const auto watchdog = std::async(std::launch::async, [&] {
+      if (agreed.get_future().wait_for(std::chrono::seconds(6)) == std::future_status::ready)
+        return;
+      fmt::print(stderr, "feedhorn: error: {} (on rank {} of {})\n", failure.what(), world().rank(),
+                 world().ranks());
+      std::_Exit(failure.exit_code());
+    });
+    world().max(1);
+    agreed.set_value();
+  }
+
+  const RecipeArguments& arguments_;
+  Catalogue catalogue_;
+  Session session_;
+  std::optional<Results> first_;
+};
+
+}  // namespace
+
+int compare_variants(const RecipeArguments& arguments) {
+  return Comparison(arguments).run(load_recipe(arguments));
+}
+
+}  // namespace feedhorn::app

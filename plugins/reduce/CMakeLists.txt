@@ -1,0 +1,16 @@
+if(TARGET mpi-support)
+  feedhorn_add_plugin(reduce-mpi-ireduce SOURCES mpi-ireduce/mpi_ireduce.cpp LIBRARIES mpi-support)
+  feedhorn_add_plugin(reduce-shm-ring SOURCES shm-ring/node_ring.cpp shm-ring/shm_ring.cpp
+                      LIBRARIES mpi-support simd-support)
+endif()
+
+if(FEEDHORN_HAVE_CUDA)
+  find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+  find_library(NCCL_LIBRARY nccl HINTS "${CUDAToolkit_LIBRARY_DIR}")
+  if(NCCL_INCLUDE_DIR AND NCCL_LIBRARY)
+    feedhorn_add_plugin(reduce-nccl SOURCES nccl/nccl.cpp LIBRARIES cuda-support "${NCCL_LIBRARY}")
+    target_include_directories(reduce-nccl SYSTEM PRIVATE "${NCCL_INCLUDE_DIR}")
+  else()
+    message(NOTICE "Building without reduce=nccl, which needs NCCL")
+  endif()
+endif()
