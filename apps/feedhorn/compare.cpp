@@ -181,15 +181,15 @@ class Comparison {
   /// stuck in the variant's collectives, and the job must end.
   void wait_for_all_to_fail(const Failure& failure) const {
     std::promise<void> agreed;
-    const auto watchdog = std::async(std::launch::async, [&] {
-      if (agreed.get_future().wait_for(std::chrono::seconds(6)) == std::future_status::ready)
-        return;
+    const auto watchdog = std::async(std::launch::async, [&, signal = agreed.get_future()] {
+      if (signal.wait_for(std::chrono::seconds(6)) == std::future_status::ready) return;
       fmt::print(stderr, "feedhorn: error: {} (on rank {} of {})\n", failure.what(), world().rank(),
                  world().ranks());
       std::_Exit(failure.exit_code());
     });
     world().max(1);
     agreed.set_value();
+    watchdog.wait();
   }
 
   const RecipeArguments& arguments_;

@@ -139,9 +139,9 @@ TEST_P(Gridders, WstackSumsThePsfOfThirtyMillionSamples) {
 
 TEST_P(Gridders, WstackWorksThroughPlanesInBatchesUnderASmallBudget) {
   const Solved solved({.width = 96, .height = 96, .rows = 90, .w_reach = 3000});
-  solved.expect_within(use("wstack", 1e-4, "3MB"), 1e-4);
+  solved.expect_within(use("wstack", 1e-4, "4MB"), 1e-4);
   EXPECT_GT(scheme()["batches"].integer(), scheme()["planes"].integer() / 8);
-  EXPECT_LE(device().info().peak, 3e6);
+  EXPECT_LE(device().info().peak, 4e6);
 }
 
 TEST_P(Gridders, WstackSkipsEmptyPlanes) {

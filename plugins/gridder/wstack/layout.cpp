@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "engine.hpp"
 
@@ -21,6 +22,19 @@ std::vector<uint64_t> keys_of_all(const Ranks& ranks, const Bins& own) {
   std::ranges::sort(keys);
   keys.erase(std::ranges::unique(keys).begin(), keys.end());
   return keys;
+}
+
+/// Ranks hold different hours and so different w. If each spread only one batch at a time, all
+/// would wait at every exchange for whichever had most there. So a step takes over the bins of the
+/// steps after it while their tiles fit.
+void spread_ahead(std::vector<Step>& steps, int64_t most_tiles) {
+  for (size_t first = 0, end = 1; first < steps.size(); first = end++) {
+    Step& leader = steps[first];
+    for (; end < steps.size() && steps[end].tiles.end() - leader.tiles.first <= most_tiles; ++end) {
+      leader.bins.count += std::exchange(steps[end].bins.count, 0);
+      leader.tiles.count = steps[end].tiles.end() - leader.tiles.first;
+    }
+  }
 }
 
 /// Works out the steps of each strategy and what they cost. All ranks get the same answers.
@@ -67,6 +81,11 @@ class Planner {
       }
     }
     return steps;
+  }
+
+  int64_t tiles_ahead() const {
+    const double bytes = std::min(free_ / 10, kAmpleBatchBytes / 2 / ranks_.count);
+    return static_cast<int64_t>(bytes) / static_cast<int64_t>(bytes_of_tile(spread_bits(scheme_)));
   }
 
   double band_bytes() const {
@@ -149,8 +168,9 @@ Layout::Layout(const Context& context, const Scheme& scheme, const Bins& own_bin
   for (Step& step : steps) {
     step.bins = bins_in(scheme.mapping, own_bins.keys, step.batch.first_plane, step.batch.planes);
     step.tiles = occupancy.live_tiles(step.batch, words);
-    ring_tiles = std::max(ring_tiles, step.tiles.count);
   }
+  if (ranks.count > 1) spread_ahead(steps, planner.tiles_ahead());
+  for (const Step& step : steps) ring_tiles = std::max(ring_tiles, step.tiles.count);
 
   const double needed = static_cast<double>(ring_tiles * bytes_of_tile(spread_bits(scheme))) +
                         static_cast<double>(most_own_bands) * planner.band_bytes();

@@ -23,7 +23,7 @@ Scheme scheme_for(const Context& context, const Settings& settings, const fh_ima
 
 }  // namespace
 
-Plan::Plan(const Context& context, const Backends& backends, const Settings& settings,
+Plan::Plan(const Context& context, const std::optional<Reduce>& reduce, const Settings& settings,
            Strategy strategy, const fh_image_grid& grid, Blocks blocks)
     : context_(context),
       data_bits_(grid.bits),
@@ -37,7 +37,7 @@ Plan::Plan(const Context& context, const Backends& backends, const Settings& set
     layout_ = std::make_unique<Layout>(context_, scheme_, spreader_->bins(), strategy);
     const auto make =
         layout_->strategy == Strategy::kSlabReduce ? make_slab_route : make_tile_route;
-    route_ = make(context_, backends, scheme_, *layout_);
+    route_ = make(context_, reduce, scheme_, *layout_);
   });
   record_choices();
 }
@@ -91,7 +91,8 @@ void Plan::grid(const void* const* visibilities, void* image) {
     const Step& step = layout_->steps[number];
     context_.host.progress("gridding", 1.0 * step.batch.first_plane / scheme_.mapping.planes());
     timed(context_, "spread", [&] {
-      clear_tiles(tiles, tile_bytes, std::exchange(cleared, step.tiles.end()), step.tiles.end());
+      clear_tiles(tiles, tile_bytes, cleared, step.tiles.end());
+      cleared = std::max(cleared, step.tiles.end());
       spreader_->spread(step.bins, visibilities, tiles);
     });
     route_->add_to_image(number, tiles, working);

@@ -11,7 +11,7 @@ namespace feedhorn::wstack {
 
 class Plan : public GridderPlan {
  public:
-  Plan(const Context& context, const Backends& backends, const Settings& settings,
+  Plan(const Context& context, const std::optional<Reduce>& reduce, const Settings& settings,
        Strategy strategy, const fh_image_grid& grid, Blocks blocks);
 
   void grid(const void* const* visibilities, void* image) override;

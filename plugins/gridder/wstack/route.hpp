@@ -10,13 +10,6 @@
 
 namespace feedhorn::wstack {
 
-/// Only those that the strategy needs are there.
-struct Backends {
-  std::optional<Fft> fft;
-  std::optional<DistributedFft> distributed_fft;
-  std::optional<Reduce> reduce;
-};
-
 /// Images here are uncorrected, and in the precision of the arithmetic.
 class Route {
  public:
@@ -32,11 +25,11 @@ class Route {
 };
 
 /// The strategies `rows` and `planes`: occupied tiles go once to the rank that transforms them.
-std::unique_ptr<Route> make_tile_route(const Context& context, const Backends& backends,
+std::unique_ptr<Route> make_tile_route(const Context& context, const std::optional<Reduce>& reduce,
                                        const Scheme& scheme, const Layout& layout);
 
 /// The strategy `slab-reduce`: whole planes are summed slab by slab.
-std::unique_ptr<Route> make_slab_route(const Context& context, const Backends& backends,
+std::unique_ptr<Route> make_slab_route(const Context& context, const std::optional<Reduce>& reduce,
                                        const Scheme& scheme, const Layout& layout);
 
 }  // namespace feedhorn::wstack

@@ -17,12 +17,12 @@ Share overlap(Share a, Share b) {
 /// the ranks that the distributed FFT gives them to. While one is summed the next is made.
 class SlabRoute : public Route {
  public:
-  SlabRoute(const Context& context, const Backends& backends, const Scheme& scheme,
+  SlabRoute(const Context& context, const std::optional<Reduce>& reduce, const Scheme& scheme,
             const Layout& layout)
       : context_(context),
         ranks_(context.host),
-        fft_(backends.distributed_fft.value()),
-        reduce_(backends.reduce),
+        fft_(context.host.service<DistributedFft>()),
+        reduce_(reduce),
         scheme_(scheme),
         layout_(layout),
         plan_(fft_.plan(scheme.bits, scheme.mapping.cells_v(), scheme.mapping.cells_u())),
@@ -140,9 +140,9 @@ class SlabRoute : public Route {
 
 }  // namespace
 
-std::unique_ptr<Route> make_slab_route(const Context& context, const Backends& backends,
+std::unique_ptr<Route> make_slab_route(const Context& context, const std::optional<Reduce>& reduce,
                                        const Scheme& scheme, const Layout& layout) {
-  return std::make_unique<SlabRoute>(context, backends, scheme, layout);
+  return std::make_unique<SlabRoute>(context, reduce, scheme, layout);
 }
 
 }  // namespace feedhorn::wstack

@@ -16,17 +16,16 @@ struct TileList {
 
 class TileRoute : public Route {
  public:
-  TileRoute(const Context& context, const Backends& backends, const Scheme& scheme,
+  TileRoute(const Context& context, const std::optional<Reduce>& reduce, const Scheme& scheme,
             const Layout& layout)
       : context_(context),
         ranks_(context.host),
-        fft_(backends.fft.value()),
+        fft_(context.host.service<Fft>()),
         scheme_(scheme),
         layout_(layout),
         by_rows_(layout.strategy == Strategy::kRows),
         rows_(by_rows_ ? rows_of(ranks_.rank) : Share{0, scheme.screen.height}),
-        image_sum_(context, backends.reduce, scheme.screen.width, scheme.screen.height,
-                   scheme.bits) {
+        image_sum_(context, reduce, scheme.screen.width, scheme.screen.height, scheme.bits) {
     std::vector<BandPlace> places(layout.occupancy.bands.size());
     for (const Step& step : layout.steps) {
       if (ranks_.count > 1) list_tiles(step);
@@ -185,9 +184,9 @@ class TileRoute : public Route {
 
 }  // namespace
 
-std::unique_ptr<Route> make_tile_route(const Context& context, const Backends& backends,
+std::unique_ptr<Route> make_tile_route(const Context& context, const std::optional<Reduce>& reduce,
                                        const Scheme& scheme, const Layout& layout) {
-  return std::make_unique<TileRoute>(context, backends, scheme, layout);
+  return std::make_unique<TileRoute>(context, reduce, scheme, layout);
 }
 
 }  // namespace feedhorn::wstack

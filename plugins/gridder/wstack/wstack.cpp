@@ -69,12 +69,9 @@ class Wstack {
                   static_cast<int>(parameters["planes"].integer()),
                   static_cast<int>(parameters["support"].integer()),
                   parameters["oversampling"].real()} {
-    if (strategy_ == Strategy::kSlabReduce) {
-      backends_.distributed_fft = host.service<DistributedFft>();
-    } else {
-      backends_.fft = host.service<Fft>();
-    }
-    if (strategy_ != Strategy::kRows) backends_.reduce = reduce_if_needed(host);
+    // Asked for now, so that the dry run refuses a backend without it.
+    if (strategy_ == Strategy::kSlabReduce) host.service<DistributedFft>();
+    if (strategy_ != Strategy::kRows) reduce_ = reduce_if_needed(host);
   }
 
   double epsilon() const { return settings_.epsilon; }
@@ -95,14 +92,14 @@ class Wstack {
 
   std::unique_ptr<GridderPlan> plan(const fh_image_grid& grid, const Blocks& blocks) const {
     check_grid(grid);
-    return std::make_unique<Plan>(context_, backends_, settings_, strategy_, grid, blocks);
+    return std::make_unique<Plan>(context_, reduce_, settings_, strategy_, grid, blocks);
   }
 
  private:
   Context context_;
   Strategy strategy_;
   Settings settings_;
-  Backends backends_;
+  std::optional<Reduce> reduce_;
 };
 
 }  // namespace
