@@ -84,7 +84,7 @@ class Planner {
   }
 
   int64_t tiles_ahead() const {
-    const double bytes = std::min(free_ / 10, kAmpleBatchBytes / 2 / ranks_.count);
+    const double bytes = std::min(free_ / 10, kAmpleBatchBytes / 16);
     return static_cast<int64_t>(bytes) / static_cast<int64_t>(bytes_of_tile(spread_bits(scheme_)));
   }
 
