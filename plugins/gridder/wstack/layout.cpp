@@ -14,7 +14,7 @@ namespace {
 /// Phases advance from plane to plane by multiplication, and start afresh with each batch.
 constexpr int kMostPlanesInBatch = 24;
 /// Larger batches save only passes over the image.
-constexpr double kAmpleBatchBytes = 0x1p31;
+constexpr double kAmpleBatchBytes = 0x1p32;
 
 std::vector<uint64_t> keys_of_all(const Ranks& ranks, const Bins& own) {
   if (ranks.count == 1) return own.keys;
@@ -84,7 +84,7 @@ class Planner {
   }
 
   int64_t tiles_ahead() const {
-    const double bytes = std::min(free_ / 10, kAmpleBatchBytes / 16);
+    const double bytes = std::min(free_ / 10, kAmpleBatchBytes / 32);
     return static_cast<int64_t>(bytes) / static_cast<int64_t>(bytes_of_tile(spread_bits(scheme_)));
   }
 

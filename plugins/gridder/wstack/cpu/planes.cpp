@@ -104,6 +104,16 @@ class CpuPlanes : public PlaneTransform {
     return found;
   }
 
+  /// The values between the transforms lie in short pieces, far apart, which the processor does
+  /// not fetch ahead by itself.
+  static void prefetch(const Complex* tile_side) {
+    for (size_t offset = 0; offset < kTile * sizeof(Complex); offset += 64) {
+      __builtin_prefetch(reinterpret_cast<const char*>(tile_side) + offset);
+    }
+  }
+  static constexpr int kRowsAhead = 32;
+  static constexpr int kBandsAhead = 12;
+
   static void copy_tile_side(const Complex* from, Complex* to) {
     std::memcpy(to, from, kTile * sizeof(Complex));
   }
@@ -122,17 +132,24 @@ class CpuPlanes : public PlaneTransform {
     }
     for (const auto& [v, cells] : occupied) clear_tile_side(scratch.input + v);
     const Complex* lines = scratch.output + first_row();
+    const int64_t pitch = pitch_;
     for (int y = 0; y < screen_.height; ++y) {
       Complex* row = values + place.of_row(y);
-      for (int line = 0; line < kTile; ++line) row[line] = lines[line * pitch_ + y];
+      prefetch(values + place.of_row(std::min(y + kRowsAhead, screen_.height - 1)));
+      for (int line = 0; line < kTile; ++line)
+        std::memcpy(row + line, lines + line * pitch + y, sizeof(Complex));
     }
   }
 
   void band_to_tiles(int64_t band, const Tiles& tiles, const Scratch& scratch, BandPlace place,
                      Complex* values) const {
+    Complex* lines = scratch.output;
+    const int64_t pitch = pitch_;
     for (int y = 0; y < screen_.height; ++y) {
       const Complex* row = values + place.of_row(y);
-      for (int line = 0; line < kTile; ++line) scratch.output[line * pitch_ + y] = row[line];
+      prefetch(values + place.of_row(std::min(y + kRowsAhead, screen_.height - 1)));
+      for (int line = 0; line < kTile; ++line)
+        std::memcpy(lines + line * pitch + y, row + line, sizeof(Complex));
     }
     const auto occupied = tiles_of(band, tiles);
     for (int line = 0; line < kTile; ++line) {
@@ -145,12 +162,15 @@ class CpuPlanes : public PlaneTransform {
   }
 
   /// Calls visit(u, values) for each band of a plane: its first line, and its values in the row.
-  template <class Visit>
+  template <bool kFetch = true, class Visit>
   void for_each_band(int plane, const Crossing& crossing, int64_t row, const Visit& visit) const {
     const Share bands = occupancy_.bands_of(plane, 1);
+    const auto values_of = [&](int64_t band) {
+      return static_cast<Complex*>(crossing.values) + crossing.places[band].of_row(row);
+    };
     for (int64_t band = bands.first; band < bands.end(); ++band) {
-      visit(crossing.bands[band].tile_u * kTile,
-            static_cast<Complex*>(crossing.values) + crossing.places[band].of_row(row));
+      if (kFetch) prefetch(values_of(std::min(band + kBandsAhead, bands.end() - 1)));
+      visit(crossing.bands[band].tile_u * kTile, values_of(band));
     }
   }
 
@@ -162,8 +182,9 @@ class CpuPlanes : public PlaneTransform {
         copy_tile_side(values, scratch.input + u);
       });
       fft_.execute(along_u_, scratch.input, scratch.output);
-      for_each_band(plane, crossing, row,
-                    [&](int u, const Complex* /*values*/) { clear_tile_side(scratch.input + u); });
+      for_each_band<false>(plane, crossing, row, [&](int u, const Complex* /*values*/) {
+        clear_tile_side(scratch.input + u);
+      });
       kernels_.add_plane(scratch.row, reinterpret_cast<Real*>(scratch.output + first_pixel()),
                          plane == last);
     }

@@ -1,5 +1,8 @@
 #include "gridder/wstack/cpu/row_screen.hpp"
 
+#include <algorithm>
+#include <utility>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "gridder/wstack/cpu/row_screen.cpp"
 #include <hwy/foreach_target.h>
@@ -12,16 +15,18 @@ namespace {
 
 using wstack::RowScreen;
 
-/// Phases are reduced to one turn in double before they are narrowed.
+/// Phases are reduced to one turn in double before they are narrowed. Only the left half of the
+/// row is worked out; the right mirrors it.
 template <class Real>
 void set_phases(const wstack::Screen& screen, int y, int first_plane, const RowScreen<Real>& row) {
   const hn::ScalableTag<double> wide;
   const int centre_x = screen.width / 2;
   const int centre_y = screen.height / 2;
+  const int half = std::min(row.length, static_cast<int>(round_up(centre_x + 1, 16)));
   const double m = (y - centre_y) * screen.pixel;
   const auto one = hn::Set(wide, 1);
   const auto first_w = hn::Set(wide, screen.first_w + first_plane * screen.w_step);
-  for (int x = 0; x < row.length; x += hn::Lanes(wide)) {
+  for (int x = 0; x < half; x += hn::Lanes(wide)) {
     const auto l = hn::Mul(hn::Iota(wide, x - centre_x), hn::Set(wide, screen.pixel));
     const auto r2 = hn::Min(hn::MulAdd(l, l, hn::Set(wide, m * m)), one);
     const auto z = hn::Sub(hn::Set(wide, -screen.z_centre),
@@ -32,14 +37,23 @@ void set_phases(const wstack::Screen& screen, int y, int first_plane, const RowS
     store_as(hn::Sub(step, hn::Round(step)), row.step_cos + x);
   }
   const hn::ScalableTag<Real> d;
+  const int lanes = static_cast<int>(hn::Lanes(d));
   for (const auto& [cosines, sines] :
        {std::pair(row.first_cos, row.first_sin), std::pair(row.step_cos, row.step_sin)}) {
-    for (int x = 0; x < row.length; x += hn::Lanes(d)) {
+    for (int x = 0; x < half; x += lanes) {
       hn::Vec<decltype(d)> cosine;
       hn::Vec<decltype(d)> sine;
       phasor(d, hn::Load(d, cosines + x), cosine, sine);
       hn::Store(cosine, d, cosines + x);
       hn::Store(sine, d, sines + x);
+    }
+    for (Real* values : {cosines, sines}) {
+      int x = half;
+      for (; x + lanes <= screen.width; x += lanes) {
+        hn::Store(hn::Reverse(d, hn::LoadU(d, values + 2 * centre_x - x - (lanes - 1))), d,
+                  values + x);
+      }
+      for (; x < screen.width; ++x) values[x] = values[2 * centre_x - x];
     }
   }
 }
