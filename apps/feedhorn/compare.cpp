@@ -100,9 +100,14 @@ Json summary_of(const Variant& variant) {
     if (!last["backends"].contains(role) || last["backends"][role]["calls"] == 0)
       summary["never_called"].push_back(role);
   }
+  summary["called"] = Json::array();
+  for (const auto& [role, backend] : last["backends"].items()) {
+    if (backend["calls"] > 0 && role != "comm" && !role.starts_with("device"))
+      summary["called"].push_back(backend["plugin"]);
+  }
   summary["phases"] = phases_of(variant.reports);
   for (const auto& [role, backend] : last["backends"].items())
-    summary["backends"][role] = backend["plugin"];
+    summary["backends"][role] = {{"plugin", backend["plugin"]}, {"results", backend["results"]}};
   summary["warnings"] = last["warnings"];
   return summary;
 }
@@ -162,12 +167,16 @@ class Comparison {
   /// Also finds out whether the variant can run, and how its results differ from the first's.
   void warm_up(Variant& variant) {
     Results results;
+    bool running = false;
     try {
       Job job(catalogue_, variant.recipe, options());
+      running = true;
       job.run(results.observer());
       for (const std::string& warning : job.session().console().warnings())
         session_.console().warn(warning);
     } catch (const Failure& failure) {
+      // Past the dry run, a rank may fail alone.
+      if (running && world().ranks() > 1) throw;
       variant.reason = failure.what();
       wait_for_all_to_fail(failure);
       return;

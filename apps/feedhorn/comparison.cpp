@@ -45,6 +45,8 @@ class Table {
       return Cell{fmt::format("{:.2f}x", (*columns_[0])["seconds"]["median"].get<double>() /
                                              variant["seconds"]["median"].get<double>())};
     });
+    add("backends called",
+        [](const Json& variant) { return Cell{core::join(variant["called"], " ")}; });
     add("bytes sent",
         [](const Json& variant) { return Cell{core::byte_text(variant["bytes_sent"])}; });
     add("difference from the first", [](const Json& variant) {

@@ -5,6 +5,7 @@
 
 #include "commands.hpp"
 
+#include "failure.hpp"
 #include "listings.hpp"
 #include "machine.hpp"
 #include "outputs.hpp"
@@ -78,7 +79,8 @@ int dispatch(int argc, char** argv) {
   try {
     program.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    return program.exit(error) == 0 ? 0 : 2;
+    if (error.get_exit_code() == 0) return program.exit(error);
+    throw core::Failure(std::string(error.what()) + "; see feedhorn --help");
   }
 
   arguments.command = command_line(argc, argv);

@@ -19,8 +19,8 @@ std::string utc_now() {
 /// Names the backends that ran, so that the report repeats this run and not a like one.
 Json with_backends_pinned(Json recipe, const Json& backends) {
   for (const auto& [role, backend] : backends.items()) {
-    // The launcher decides comm.
-    if (role == "comm" || role.find('@') != std::string::npos) continue;
+    // The launcher decides comm, and naming an idle backend would force a scheme that calls it.
+    if (role == "comm" || backend["calls"] == 0 || role.find('@') != std::string::npos) continue;
     const Json written = recipe["use"].value(role, Json());
     Json pinned{{"plugin", backend["plugin"]}};
     for (const std::string& key : keys_of(backend["parameters"])) {

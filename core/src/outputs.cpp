@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstring>
+#include <exception>
 #include <filesystem>
 #include <fstream>
 
@@ -30,9 +31,7 @@ void swap_pending(const char* from, const char* to) {
 }
 
 void remove_pending_and_die(int signal) {
-  for (auto& slot : pending_files) {
-    if (const char* path = slot.load()) unlink(path);
-  }
+  Outputs::remove_pending();
   std::signal(signal, SIG_DFL);
   std::raise(signal);
 }
@@ -44,7 +43,19 @@ fs::path normal_form(const std::string& path) {
 
 }  // namespace
 
+void Outputs::remove_pending() {
+  for (auto& slot : pending_files) {
+    if (const char* path = slot.load()) unlink(path);
+  }
+}
+
 Outputs::~Outputs() {
+  if (shared_tag_ && std::uncaught_exceptions() > 0) {
+    // Moving a deque keeps its names where pending_files points.
+    static std::deque<std::deque<File>> abandoned;
+    abandoned.push_back(std::move(files_));
+    return;
+  }
   for (const File& file : files_) {
     unlink(file.temporary.c_str());
     swap_pending(file.temporary.c_str(), nullptr);
@@ -78,7 +89,8 @@ const std::string& Outputs::add(const std::string& path) {
       throw refuse("that would change the input " + input);
     }
   }
-  const fs::path temporary = folder / fmt::format(".feedhorn-{}-{}.part", tag_, files_named++);
+  const fs::path temporary =
+      folder / fmt::format(".feedhorn-{}-{}.part", shared_tag_.value_or(getpid()), files_named++);
   const File& file = files_.emplace_back(File{path, temporary.string()});
   swap_pending(nullptr, file.temporary.c_str());
   return file.temporary;

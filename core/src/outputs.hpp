@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,14 +14,18 @@ class Outputs {
   Outputs() = default;
   Outputs(const Outputs&) = delete;
   Outputs& operator=(const Outputs&) = delete;
-  /// Removes what was not committed.
+  /// Removes what was not committed. If a failure is in flight and other ranks may still be
+  /// writing, that is left to remove_pending, or they would fail too and hide the cause.
   ~Outputs();
 
   /// Makes SIGINT, SIGTERM and SIGHUP remove all temporary files. For programs, not libraries.
   static void clean_up_on_signals();
 
-  /// Goes into the temporary names, and is the same on all ranks of a run.
-  void set_tag(int64_t tag) { tag_ = tag; }
+  /// Removes the temporary files of the whole process. Safe in a signal handler.
+  static void remove_pending();
+
+  /// The tag goes into the temporary names, and is the same on all ranks of a run.
+  void share_with_ranks(int64_t tag) { shared_tag_ = tag; }
 
   /// Checks that `path` can be written, and returns its temporary name. Creates nothing.
   const std::string& add(const std::string& path);
@@ -35,7 +40,7 @@ class Outputs {
     std::string path;
     std::string temporary;
   };
-  int64_t tag_ = 0;
+  std::optional<int64_t> shared_tag_;
   std::deque<File> files_;
   std::vector<std::string> inputs_;
 };

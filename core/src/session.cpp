@@ -72,7 +72,8 @@ void Session::join_ranks() {
   }
   world_ = World(*service("comm", "cpu"));
 
-  outputs_.set_tag(static_cast<int64_t>(world_.max(world_.rank() == 0 ? getpid() : 0)));
+  if (world_.ranks() > 1)
+    outputs_.share_with_ranks(static_cast<int64_t>(world_.max(world_.rank() == 0 ? getpid() : 0)));
 }
 
 void Session::share_out_cores() {
@@ -89,7 +90,7 @@ void Session::share_out_cores() {
   }
   threads_ =
       std::max(1, static_cast<int>(std::min(share, core_quota() / world_.node_ranks()) + 1e-6));
-  if (idle > 0 && launcher_rank() >= 0) {
+  if (idle > 0 && launcher_rank() >= 0 && bindings_["comm"].plugin != "single") {
     console_.warn(
         fmt::format("the ranks are bound so that {} core(s) of a node stay idle; give mpirun "
                     "--bind-to none, or --map-by slot:PE=N for N threads a rank",

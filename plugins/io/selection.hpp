@@ -8,6 +8,7 @@
 #include <string>
 
 #include "common/baseline_range.hpp"
+#include "feedhorn/comm.hpp"
 #include "feedhorn/value.hpp"
 
 namespace feedhorn {
@@ -37,6 +38,12 @@ inline std::set<int64_t> choose_windows(const std::string& path, const Value& se
     chosen.insert(window.integer());
   }
   return chosen;
+}
+
+/// Rows are in the order of time, so each rank takes a stretch of the observation.
+inline Share own_part(const Value& selection, int64_t rows) {
+  return Share::of(rows, static_cast<int>(selection["part"].integer()),
+                   static_cast<int>(selection["parts"].integer()));
 }
 
 /// For formats that hold these facts themselves.

@@ -84,6 +84,39 @@ def test_a_measurement_set_on_ranks(feedhorn, tmp_path, casacore):
     )
 
 
+def test_a_rick_folder_on_ranks_and_its_report_repeated(feedhorn, tmp_path):
+    data = Observation.random().write_rick(tmp_path / "data.binMS")
+    first = feedhorn.on_ranks(3).run("image", input=data, weight="natural", **SMALL)
+    assert (
+        relative_error(feedhorn.pixels(), Observation.random().samples(windows=[0]).image()) < 1e-4
+    )
+    (tmp_path / "first.json").write_text(json.dumps(first))
+    again = feedhorn.on_ranks(3).run("first.json")
+    assert again["backends"]["gridder"]["results"] == first["backends"]["gridder"]["results"]
+
+
+def test_a_write_error_on_one_rank_is_told_as_it_is(feedhorn, tmp_path):
+    program = feedhorn.on_ranks(4)
+    program.launcher += [
+        "sh",
+        "-c",
+        '[ $OMPI_COMM_WORLD_RANK != 2 ] || ulimit -f 18000; exec "$@"',
+        "rank",
+    ]
+    done = program(
+        "run",
+        "simulate",
+        "--use",
+        "device=cpu",
+        size=2048,
+        duration="2min",
+        strategy="rows",
+        status=1,
+    )
+    assert "File too large (on rank 2 of 4)" in done.stderr
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_ranks_work_in_chunks_under_a_small_budget(on_device):
     variables = {"size": 128, "noise": 1, "channels": 8, "duration": "2h"}
     on_device("run", "simulate", output="whole", **variables)
@@ -132,6 +165,7 @@ def test_an_error_on_one_rank_ends_the_job(feedhorn, rank):
     [
         (["run", "image", "input=nothing.ms"], "nothing.ms: No such file"),
         (["run", "imag"], "did you mean 'image'"),
+        (["run", "image", "--bogus"], "--bogus"),
         (["check", "simulate", "strategy=rows", "--use", "fft=fftw-mpi"], "local transforms"),
     ],
 )
@@ -198,6 +232,8 @@ def test_compare_shows_differences_reasons_and_idle_roles(feedhorn, tmp_path):
     assert "<b>" not in (tmp_path / "ab-compare.html").read_text()
     assert {path.name for path in tmp_path.iterdir()} == {"ab-compare.json", "ab-compare.html"}
 
+    chunked = compare(feedhorn, "simulate", "--vary", "memory=1GB,12MB", size=64, duration="1h")[1]
+    assert chunked["memory=12MB"]["difference"] < 1e-4
     assert (
         compare(feedhorn, "simulate", "--vary", "size=24,32", duration="3min")[1]["size=32"][
             "difference"

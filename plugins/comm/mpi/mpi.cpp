@@ -135,7 +135,7 @@ class MpiComm {
 
   /// A rank that fails tells the others and listens for a moment. Of those that fail at about the
   /// same time the lowest speaks, and one that fails later knows that it is not the first.
-  static void abort(int32_t exit_status, const char* message) {
+  static void abort(int32_t exit_status, const char* message, void (*last_act)()) {
     int rank = 0;
     int ranks = 0;
     MPI_Comm_rank(failure_channel(), &rank);
@@ -152,6 +152,7 @@ class MpiComm {
     }
     if (!speaks) std::this_thread::sleep_for(6s);
     std::fprintf(stderr, "%s (on rank %d of %d)\n", message, rank, ranks);
+    last_act();
     MPI_Abort(MPI_COMM_WORLD, exit_status);
   }
 

@@ -28,7 +28,7 @@ class SingleComm {
     if (*send_bytes != *receive_bytes) throw Error("the counts of an all-to-all do not match");
     if (*send_bytes > 0) std::memcpy(receive, send, *send_bytes);
   }
-  static void abort(int32_t /*exit_status*/, const char* /*message*/) {}
+  static void abort(int32_t /*exit_status*/, const char* /*message*/, void (* /*last_act*/)()) {}
 };
 
 }  // namespace

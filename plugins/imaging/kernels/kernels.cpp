@@ -153,8 +153,10 @@ void add_coverage(const Context& context, const Visibilities& data, double reach
   add_to_bins(
       context, samples.block.rows, picks,
       [=] FH_PORTABLE(int64_t row, int64_t pick) {
-        // Rows take turns, so that all channels show.
-        const Sample sample = samples.at(row, (row + pick * channels / picks) % channels);
+        // Rows take turns, so that all channels show, by a rule that no cut into packets changes.
+        const double millimetres = 1e3 * std::abs(samples.block.uvw[3 * row]);
+        const int64_t turn = millimetres < 1e15 ? static_cast<int64_t>(millimetres) : 0;
+        const Sample sample = samples.at(row, (turn + pick * channels / picks) % channels);
         if (!(sample.weight > 0) || !sample.is_within(0.999 * reach)) return Binned{};
         return Binned{static_cast<int64_t>(half + half * sample.v / reach) * side +
                           static_cast<int64_t>(half + half * sample.u / reach),

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <set>
+#include <utility>
 
 #include "feedhorn/error.hpp"
 #include "tables.hpp"
@@ -102,6 +103,27 @@ void read_rows_as(const Table& main, const std::string& column, const Window& wi
                  [](uint8_t flag, Real weight) { return flag != 0 ? 0 : weight; });
 }
 
+void keep_usable_rows(const Table& main, const std::vector<uint64_t>& rows,
+                      const std::vector<Window*>& owners) {
+  if (rows.empty()) return;
+  const RefRows cells = as_slices(rows.data(), rows.size());
+  const casacore::Vector<int> antenna1 = ScalarColumn<int>(main, "ANTENNA1").getColumnCells(cells);
+  const casacore::Vector<int> antenna2 = ScalarColumn<int>(main, "ANTENNA2").getColumnCells(cells);
+  const casacore::Vector<bool> flagged = ScalarColumn<bool>(main, "FLAG_ROW").getColumnCells(cells);
+  std::vector<double> uvw(3 * rows.size());
+  read_cells<double>(main, "UVW", cells, IPosition(2, 3, static_cast<ssize_t>(rows.size())),
+                     uvw.data());
+  const ArrayColumn<bool> flags(main, "FLAG");
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (flagged[i] || antenna1[i] == antenna2[i]) continue;
+    owners[i]->rows.push_back(rows[i]);
+    owners[i]->baselines.add_if(uvw[3 * i], uvw[3 * i + 1], [&] {
+      const casacore::Array<bool> cell = flags(rows[i]);
+      return std::find(cell.cbegin(), cell.cend(), false) != cell.cend();
+    });
+  }
+}
+
 uint64_t tile_bytes(const casacore::Record& cubes) {
   uint64_t bytes = 0;
   for (int i = 0; i < static_cast<int>(cubes.nfields()); ++i) {
@@ -174,34 +196,38 @@ std::map<int, int64_t> count_rows(const Table& main, const char* column) {
   return counts;
 }
 
-std::map<int, Window> scan_rows(const Table& main, int64_t field) {
+std::map<int, Window> scan_rows(const Table& main, int64_t field, int64_t part, int64_t parts) {
   std::map<int, Window> windows;
-  const ArrayColumn<bool> flags(main, "FLAG");
+  const auto for_each_row = [&](const auto& visit, const auto& after_piece) {
+    in_pieces(main, [&](int64_t first, const casacore::Slicer& piece) {
+      const casacore::Vector<int> fields =
+          ScalarColumn<int>(main, "FIELD_ID").getColumnRange(piece);
+      const casacore::Vector<int> ids =
+          ScalarColumn<int>(main, "DATA_DESC_ID").getColumnRange(piece);
+      for (size_t i = 0; i < fields.size(); ++i) {
+        if (fields[i] == field) visit(first + i, ids[i]);
+      }
+      after_piece();
+    });
+  };
+  for_each_row(
+      [&](uint64_t row, int id) {
+        Window& window = windows[id];
+        if (window.all_rows++ == 0) window.first_row = row;
+      },
+      [] {});
 
-  in_pieces(main, [&](int64_t first, const casacore::Slicer& piece) {
-    const auto integers = [&](const char* name) {
-      return ScalarColumn<int>(main, name).getColumnRange(piece);
-    };
-    const casacore::Vector<int> fields = integers("FIELD_ID");
-    if (std::find(fields.cbegin(), fields.cend(), field) == fields.cend()) return;
-    const casacore::Vector<int> descriptions = integers("DATA_DESC_ID");
-    const casacore::Vector<int> antenna1 = integers("ANTENNA1");
-    const casacore::Vector<int> antenna2 = integers("ANTENNA2");
-    const casacore::Vector<bool> flagged =
-        ScalarColumn<bool>(main, "FLAG_ROW").getColumnRange(piece);
-    const casacore::Array<double> uvw = ArrayColumn<double>(main, "UVW").getColumnRange(piece);
-    if (uvw.size() != 3 * fields.size()) throw BadInput("UVW does not have three values a row");
-    for (size_t i = 0; i < fields.size(); ++i) {
-      if (fields[i] != field || antenna1[i] == antenna2[i]) continue;
-      Window& window = windows[descriptions[i]];
-      if (flagged[i]) continue;
-      window.rows.push_back(first + i);
-      window.baselines.add_if(uvw.data()[3 * i], uvw.data()[3 * i + 1], [&] {
-        const casacore::Array<bool> cell = flags(first + i);
-        return std::find(cell.cbegin(), cell.cend(), false) != cell.cend();
-      });
-    }
-  });
+  std::map<int, int64_t> seen;
+  std::vector<uint64_t> rows;
+  std::vector<Window*> owners;
+  for_each_row(
+      [&](uint64_t row, int id) {
+        Window& window = windows[id];
+        if (seen[id]++ * parts / window.all_rows != part) return;
+        rows.push_back(row);
+        owners.push_back(&window);
+      },
+      [&] { keep_usable_rows(main, std::exchange(rows, {}), std::exchange(owners, {})); });
   for (auto& [id, window] : windows) window.setup = read_setup(main, id);
   return windows;
 }

@@ -72,8 +72,9 @@ class MeasurementSet {
     });
     const int64_t field_id = choose_field(path_, selection, fields);
 
-    std::map<int, Window> by_description =
-        naming_the_file([&] { return scan_rows(main, field_id); });
+    std::map<int, Window> by_description = naming_the_file([&] {
+      return scan_rows(main, field_id, selection["part"].integer(), selection["parts"].integer());
+    });
     std::set<int64_t> present;
     for (const auto& [id, window] : by_description) present.insert(window.setup.window);
     const std::set<int64_t> chosen = choose_windows(path_, selection, present);
@@ -83,8 +84,8 @@ class MeasurementSet {
       Value summaries = Value::list();
       for (auto& [id, window] : by_description) {
         const Setup& setup = window.setup;
-        if (!chosen.contains(setup.window) || window.rows.empty()) continue;
-        check_cells(main, column_, window);
+        if (!chosen.contains(setup.window)) continue;
+        if (!window.rows.empty()) check_cells(main, column_, window);
         summaries.push_back(window_summary(setup.window, std::ssize(window.rows), setup.frequencies,
                                            setup.channel_width, setup.correlations,
                                            window.baselines));
@@ -92,7 +93,7 @@ class MeasurementSet {
       }
       const Field field = read_field(main, field_id);
       const Instrument instrument = read_instrument(main);
-      const uint64_t first_row = windows_.empty() ? 0 : windows_[0].rows[0];
+      const uint64_t first_row = windows_.empty() ? 0 : windows_[0].first_row;
       return Value::map({{"field", field_id},
                          {"fields", std::vector(fields.begin(), fields.end())},
                          {"column", column_},

@@ -61,15 +61,19 @@ std::vector<std::string> data_columns(const Table& main);
 /// For each value of an integer column.
 std::map<int, int64_t> count_rows(const Table& main, const char* column);
 
-/// The cross-correlation rows of one field and DATA_DESC_ID that FLAG_ROW leaves.
+/// One field and DATA_DESC_ID.
 struct Window {
   Setup setup;
+  uint64_t first_row = 0;  ///< of all ranks
+  int64_t all_rows = 0;
+  /// This rank's cross-correlations that FLAG_ROW leaves.
   std::vector<uint64_t> rows;
   BaselineRange baselines;
   bool has_weight_spectrum = false;
 };
 
-std::map<int, Window> scan_rows(const Table& main, int64_t field);
+/// Reads only FIELD_ID and DATA_DESC_ID of the rows outside part `part` of `parts` of each window.
+std::map<int, Window> scan_rows(const Table& main, int64_t field, int64_t part, int64_t parts);
 /// Also finds out which weights the window has.
 void check_cells(const Table& main, const std::string& column, Window& window);
 void read_rows(const Table& main, const std::string& column, const Window& window,

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <set>
 
+#include "common/ranks.hpp"
 #include "common/sky_text.hpp"
 
 namespace feedhorn {
@@ -62,12 +63,15 @@ class InputBuilder {
  public:
   InputBuilder(Host host, const Value& parameters)
       : host_(host),
+        ranks_(host),
         parameters_(parameters),
         stokes_(parse_stokes(parameters["stokes"])),
         uv_min_(parameters["uv_min"].real()),
         uv_max_(parameters.has("uv_max") ? parameters["uv_max"].real() : DBL_MAX) {
     if (uv_min_ >= uv_max_) throw BadInput("the selection is empty: uv_min is not below uv_max");
-    selection_.set("windows", parameters["spw"]);
+    selection_.set("windows", parameters["spw"])
+        .set("part", ranks_.rank)
+        .set("parts", ranks_.count);
     for (const char* key : {"field", "column", "ra", "dec", "frequency", "channel_width"}) {
       selection_.set(key, parameters[key]);
     }
@@ -83,6 +87,7 @@ class InputBuilder {
     int64_t position = 0;
     for (const Value& window : summary["windows"].items())
       add_window(path, file, position++, window);
+    longest_ = ranks_.reduced(longest_, FH_MAX);
     if (first_.is_null()) {
       first_ = summary;
       describe(path, summary);
@@ -100,11 +105,7 @@ class InputBuilder {
   }
 
   Inputs finish() {
-    if (inputs_.windows.empty()) {
-      throw BadInput(origin_ +
-                     ": the selection is empty: it holds no unflagged cross-correlation in these "
-                     "windows and channels");
-    }
+    shortest_ = ranks_.reduced(shortest_, FH_MIN);
     for (const char* key : {"source", "telescope", "observer", "frame", "ra", "dec", "start_time",
                             "dish_diameter", "field", "column"}) {
       inputs_.header.set(key, first_[key]);
@@ -139,7 +140,7 @@ class InputBuilder {
     for (const Value& name : window["correlations"].items()) correlations.push_back(name.text());
     InputWindow input{file,
                       position,
-                      {0, window["rows"].integer()},
+                      window["rows"].integer(),
                       {std::ssize(stored),
                        std::ssize(correlations),
                        choose_channels(parameters_["channels"], std::ssize(stored)),
@@ -147,7 +148,9 @@ class InputBuilder {
                        uv_min_,
                        uv_max_},
                       {}};
-    if (input.rows.count == 0 || input.filter.channels.empty()) return;
+    if (input.filter.channels.empty() ||
+        ranks_.reduced(static_cast<double>(input.rows), FH_MAX) == 0)
+      return;
     for (const std::string& name : stokes_) {
       const std::optional<StokesFormula> formula = find_formula(name[0], correlations);
       if (!formula) {
@@ -173,10 +176,11 @@ class InputBuilder {
       longest_ =
           std::max(longest_, window["longest_baseline"].real() * frequency / units::kLightSpeed);
     }
-    inputs_.windows.push_back(std::move(input));
+    if (input.rows > 0) inputs_.windows.push_back(std::move(input));
   }
 
   Host host_;
+  Ranks ranks_;
   const Value& parameters_;
   std::vector<std::string> stokes_;
   double uv_min_, uv_max_;

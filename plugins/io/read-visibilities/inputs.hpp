@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "feedhorn/comm.hpp"
 #include "feedhorn/visibility_file.hpp"
 #include "stokes.hpp"
 
@@ -14,7 +13,7 @@ namespace feedhorn {
 struct InputWindow {
   VisibilityFile file;
   int64_t position;  ///< in the file's list
-  Share rows;
+  int64_t rows;      ///< of this rank
   SampleFilter filter;
   std::vector<StokesFormula> formulas;
 };

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <future>
 #include <utility>
 
@@ -58,16 +59,14 @@ class ReadVisibilities : public Stage {
     chunk_bytes_ = std::min(kAmpleChunkBytes, context_.device.info().budget / 32);
     int64_t samples = 0;
     for (const InputWindow& window : inputs_.windows) {
-      samples += window.rows.count * std::ssize(window.filter.channels);
+      samples += window.rows * std::ssize(window.filter.channels);
+      stored_values_ += window.rows * window.filter.stored_channels;
     }
-    // Rows are in the order of time, so each rank takes a stretch of the observation.
-    const Ranks ranks(context_.host);
-    for (InputWindow& window : inputs_.windows) {
-      window.rows = ranks.share(window.rows.count);
-      stored_values_ += window.rows.count * window.filter.stored_channels;
-    }
-    std::erase_if(inputs_.windows,
-                  [](const InputWindow& window) { return window.rows.count == 0; });
+    samples = std::llround(Ranks(context_.host).reduced(static_cast<double>(samples), FH_SUM));
+    if (samples == 0)
+      throw BadInput(inputs_.header["origin"].text() +
+                     ": the selection is empty: it holds no unflagged cross-correlation in these "
+                     "windows and channels");
     context_.host.record("field", inputs_.header["field"]);
     context_.host.record("column", inputs_.header["column"]);
     context_.host.record("selected_samples", samples);
@@ -110,8 +109,8 @@ class ReadVisibilities : public Stage {
     const InputWindow& window = inputs_.windows[next_.window];
     const int64_t row_values = window.filter.stored_channels * window.filter.correlations;
     const int64_t row_bytes = 24 + row_values * 3 * bits_ / 8;
-    const int64_t rows = std::min(window.rows.count - next_.row,
-                                  divide_up(static_cast<int64_t>(chunk_bytes_), row_bytes));
+    const int64_t rows =
+        std::min(window.rows - next_.row, divide_up(static_cast<int64_t>(chunk_bytes_), row_bytes));
     const Device& device = context_.device;
     Chunk chunk{&window,
                 device.tensor(DataType::of<double>(), {rows, 3}),
@@ -121,12 +120,12 @@ class ReadVisibilities : public Stage {
     chunk.raw = {sizeof(fh_raw_rows),
                  bits_,
                  window.position,
-                 window.rows.first + next_.row,
+                 next_.row,
                  rows,
                  chunk.uvw.data<double>(),
                  chunk.values.raw(),
                  chunk.weights.raw()};
-    next_.row = (next_.row + rows) % window.rows.count;
+    next_.row = (next_.row + rows) % window.rows;
     if (next_.row == 0) ++next_.window;
     ahead_ = std::async(std::launch::async, [chunk] {
       chunk.window->file.read(chunk.raw);

@@ -91,8 +91,9 @@ class Rick {
     constexpr int64_t kRowsAtOnce = 1 << 18;
     BaselineRange baselines;
     std::vector<double> uvw(3 * kRowsAtOnce);
-    for (int64_t first = 0; first < meta_.rows; first += kRowsAtOnce) {
-      const int64_t rows = std::min(kRowsAtOnce, meta_.rows - first);
+    own_ = own_part(selection, meta_.rows);
+    for (int64_t first = 0; first < own_.count; first += kRowsAtOnce) {
+      const int64_t rows = std::min(kRowsAtOnce, own_.count - first);
       read_uvw(first, rows, uvw.data());
       for (int64_t row = 0; row < rows; ++row) {
         if (!is_autocorrelation(&uvw[3 * row])) baselines.add(uvw[3 * row], uvw[3 * row + 1]);
@@ -102,7 +103,7 @@ class Rick {
     const double width =
         meta_.channels > 1 ? frequencies[1] - frequencies[0] : given(selection, "channel_width");
     const Value window =
-        window_summary(0, meta_.rows, frequencies, width, correlations(), baselines);
+        window_summary(0, own_.count, frequencies, width, correlations(), baselines);
     return Value::map({{"field", 0},
                        {"frame", "J2000"},
                        {"ra", given(selection, "ra")},
@@ -172,7 +173,7 @@ class Rick {
   }
 
   template <class T>
-  std::vector<T> read_rows(const char* name, int64_t first, int64_t rows, int64_t per_row) const {
+  std::vector<T> read_at(const char* name, int64_t first, int64_t rows, int64_t per_row) const {
     const int64_t row_bytes = per_row * static_cast<int64_t>(sizeof(T));
     std::vector<T> values(rows * per_row);
     std::ifstream file(folder_ / name, std::ios::binary);
@@ -181,6 +182,11 @@ class Rick {
       throw BadInput((folder_ / name).string() + ": cannot be read to its end");
     }
     return values;
+  }
+
+  template <class T>
+  std::vector<T> read_rows(const char* name, int64_t first, int64_t rows, int64_t per_row) const {
+    return read_at<T>(name, own_.first + first, rows, per_row);
   }
 
   void read_uvw(int64_t first, int64_t rows, double* uvw) const {
@@ -196,7 +202,7 @@ class Rick {
   std::vector<double> frequencies_for(const Value& selection) const {
     if (!selection.has("frequency") && fs::exists(folder_ / kFrequencies)) {
       check_size(kFrequencies, meta_.channels * 4);
-      const std::vector<float> stored = read_rows<float>(kFrequencies, 0, 1, meta_.channels);
+      const std::vector<float> stored = read_at<float>(kFrequencies, 0, 1, meta_.channels);
       return {stored.begin(), stored.end()};
     }
     if (!selection.has("frequency") || (meta_.channels > 1 && !selection.has("channel_width"))) {
@@ -215,6 +221,7 @@ class Rick {
   Host host_;
   fs::path folder_;
   Meta meta_;
+  Share own_;
   bool weight_spectrum_ = false;
 };
 

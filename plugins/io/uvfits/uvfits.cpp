@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
 #include <set>
 
 #include "common/portable.hpp"
@@ -61,9 +62,11 @@ class Uvfits {
     if (const std::string obstacle = header_.obstacle(); !obstacle.empty()) refuse(obstacle);
     refuse_column(path_, selection);
     refuse_overrides(path_, selection);
-    const std::set<int64_t> fields = list_fields(file);
+    const std::map<int64_t, Share> spans = find_fields(file);
+    std::set<int64_t> fields;
+    for (const auto& [id, span] : spans) fields.insert(id);
     const int64_t field = choose_field(path_, selection, fields);
-    const Scan scan = scan_rows(file, field);
+    const Scan scan = scan_rows(file, field, spans.at(field), selection);
     Value summary = Value::map({{"field", field},
                                 {"fields", std::vector(fields.begin(), fields.end())},
                                 {"source", header_.source},
@@ -113,23 +116,24 @@ class Uvfits {
 
   [[noreturn]] void refuse(const std::string& cause) const { throw BadInput(path_ + ": " + cause); }
 
-  /// Calls visit(group, its random parameters) for each group.
+  /// Calls visit(group, its random parameters) for some groups.
   template <class Visit>
-  void for_each_group(const FitsFile& file, const Visit& visit) const {
+  void for_each_group(const FitsFile& file, Share groups, const Visit& visit) const {
     std::vector<double> parameters(header_.parameter_count);
-    for (int64_t group = 0; group < header_.groups; ++group) {
+    for (int64_t group = groups.first; group < groups.end(); ++group) {
       file.call(fits_read_grppar_dbl, group + 1, 1, header_.parameter_count, parameters.data());
       visit(group, parameters.data());
     }
   }
 
-  /// Fields count from 0, and SOURCE from 1.
-  std::set<int64_t> list_fields(const FitsFile& file) const {
+  /// From each field's first group to its last. Fields count from 0, and SOURCE from 1.
+  std::map<int64_t, Share> find_fields(const FitsFile& file) const {
     const RandomParameter source = header_.parameter("SOURCE");
-    std::set<int64_t> fields;
-    if (!source && header_.groups > 0) return {0};
-    for_each_group(file, [&](int64_t /*group*/, const double* parameters) {
-      fields.insert(field_of(source, parameters));
+    if (!source && header_.groups > 0) return {{0, {0, header_.groups}}};
+    std::map<int64_t, Share> fields;
+    for_each_group(file, {0, header_.groups}, [&](int64_t group, const double* parameters) {
+      Share& span = fields.try_emplace(field_of(source, parameters), Share{group, 0}).first->second;
+      span.count = group + 1 - span.first;
     });
     return fields;
   }
@@ -150,7 +154,7 @@ class Uvfits {
     return false;
   }
 
-  Scan scan_rows(const FitsFile& file, int64_t field) {
+  Scan scan_rows(const FitsFile& file, int64_t field, Share span, const Value& selection) {
     constexpr double kMjdZero = 2400000.5;
     const RandomParameter source = header_.parameter("SOURCE");
     const RandomParameter setup = header_.parameter("FREQSEL");
@@ -164,20 +168,25 @@ class Uvfits {
     };
     Scan scan;
     rows_.clear();
-    for_each_group(file, [&](int64_t group, const double* parameters) {
-      if (field_of(source, parameters) != field || is_autocorrelation(parameters)) return;
-      const int64_t its_setup = setup ? whole(setup.of(parameters) + 0.5) : 1;
-      if (rows_.empty()) {
-        scan.start_time = (header_.parameter("DATE").of(parameters) - kMjdZero) * units::kDay;
-        scan.setup = its_setup;
-      }
-      if (its_setup != scan.setup)
-        refuse("the field has several frequency setups (FREQSEL); split it first");
-      scan.baselines.add_if(uvw_[0].of(parameters) * units::kLightSpeed,
-                            uvw_[1].of(parameters) * units::kLightSpeed,
-                            [&] { return has_weight(file, group); });
-      rows_.push_back(group);
+    const auto setup_of = [&](const double* parameters) {
+      return setup ? whole(setup.of(parameters) + 0.5) : 1;
+    };
+    for_each_group(file, {span.first, 1}, [&](int64_t /*group*/, const double* parameters) {
+      scan.start_time = (header_.parameter("DATE").of(parameters) - kMjdZero) * units::kDay;
+      scan.setup = setup_of(parameters);
     });
+    const Share own = own_part(selection, span.count);
+    for_each_group(file, {span.first + own.first, own.count},
+                   [&](int64_t group, const double* parameters) {
+                     if (field_of(source, parameters) != field || is_autocorrelation(parameters))
+                       return;
+                     if (setup_of(parameters) != scan.setup)
+                       refuse("the field has several frequency setups (FREQSEL); split it first");
+                     scan.baselines.add_if(uvw_[0].of(parameters) * units::kLightSpeed,
+                                           uvw_[1].of(parameters) * units::kLightSpeed,
+                                           [&] { return has_weight(file, group); });
+                     rows_.push_back(group);
+                   });
     return scan;
   }
 

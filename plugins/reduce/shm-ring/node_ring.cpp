@@ -59,7 +59,8 @@ NodeRing::NodeRing(MPI_Comm node, uint64_t chunk_bytes, int threads)
   void* start = nullptr;
   if (MPI_Win_allocate_shared(is_leader() ? static_cast<MPI_Aint>(room) : 0, 1, MPI_INFO_NULL, node,
                               static_cast<void*>(&start), &window_) != MPI_SUCCESS) {
-    throw Unavailable("MPI gives no shared-memory window");
+    // Not Unavailable: the other ranks are still inside the call, and cannot move on with this one.
+    throw Error("MPI gives no shared-memory window; check /dev/shm, or --use reduce=mpi-ireduce");
   }
   MPI_Aint size = 0;
   int unit = 0;

@@ -31,6 +31,7 @@ class ShmRing {
       : device_(host.service<Device>()),
         ranks_(host),
         traffic_(host),
+        threads_(host.threads()),
         chunk_bytes_(static_cast<uint64_t>(parameters["chunk"].real()) / 256 * 256) {
     if (ranks_.count == 1) return;
     Comm node = ranks_.comm.split(FH_COLOUR_OF_NODE);
@@ -44,7 +45,7 @@ class ShmRing {
     node.broadcast(&among_leaders, sizeof(among_leaders), 0);
     nodes_ = among_leaders.ranks;
     node_of_ = ranks_.all_gather(std::vector{among_leaders.rank});
-    ring_ = std::make_unique<NodeRing>(native_communicator(node), chunk_bytes_, host.threads());
+    node_ = native_communicator(node);
     host.record("nodes", nodes_);
   }
 
@@ -53,6 +54,8 @@ class ShmRing {
         device_, ranks_.rank, reduction,
         segments_of(reduction, ranks_, chunk_bytes_ * 8 / std::max(reduction.bits, 1), traffic_));
     const std::vector<Segment>& chunks = pending->segments;
+    if (!ring_ && !chunks.empty())
+      ring_ = std::make_unique<NodeRing>(node_, chunk_bytes_, threads_);
     MPI_Request between_nodes = MPI_REQUEST_NULL;
     for (size_t i = 0; i <= chunks.size(); ++i) {
       const int64_t number = chunks_done_ + static_cast<int64_t>(i);
@@ -85,9 +88,11 @@ class ShmRing {
   Device device_;
   Ranks ranks_;
   Traffic traffic_;
+  int threads_;
   uint64_t chunk_bytes_;
   int nodes_ = 1;
   std::vector<int32_t> node_of_;  ///< by rank: its leader's rank among the leaders
+  MPI_Comm node_ = MPI_COMM_NULL;
   MPI_Comm leaders_ = MPI_COMM_NULL;
   std::unique_ptr<NodeRing> ring_;
   int64_t chunks_done_ = 0;

@@ -37,8 +37,9 @@ typedef struct fh_comm_v1 {
                             const uint64_t* send_bytes, void* receive,
                             const uint64_t* receive_bytes);
   /* Not collective, and valid after the instance has gone. If the process has peers, this prints
-   * the message of one of the ranks that call it, ends them all and does not return. */
-  void (*abort)(int32_t exit_status, const char* message);
+   * the message of one of the ranks that call it, calls last_act on that rank, ends them all and
+   * does not return. */
+  void (*abort)(int32_t exit_status, const char* message, void (*last_act)(void));
 } fh_comm_v1;
 
 #endif

@@ -19,7 +19,8 @@ typedef struct fh_raw_rows {
 
 typedef struct fh_visibility_file_v1 {
   uint32_t size;
-  /* Picks the cross-correlation rows of one field. *summary is valid until the next call. */
+  /* Picks this rank's part of the cross-correlation rows of one field.
+   * *summary is valid until the next call. */
   fh_status (*select)(void* self, const fh_value* selection, const fh_value** summary);
   /* May be called from any one thread at a time. */
   fh_status (*read)(void* self, const fh_raw_rows* rows);
