@@ -10,7 +10,7 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -36,12 +36,12 @@ def median_seconds(work: Callable[[], object], repeats: int) -> float:
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
-        if times[0] > LONG_RUN_SECONDS:
+        if times[0] > LONG_RUN_SECONDS or repeats == 0:
             return times[0]
     return statistics.median(times[1:])
 
 
-def run_ducc(folder: Path, ours: Result, repeats: int) -> Result:
+def run_ducc(folder: Path, ours: Result, repeats: int) -> Iterator[tuple[str, Result]]:
     case = json.loads((folder / "case.json").read_text())
     size, channels = case["size"], len(case["frequencies"])
     values = np.fromfile(folder / "values.c8", np.complex64).reshape(-1, channels)
@@ -59,10 +59,6 @@ def run_ducc(folder: Path, ours: Result, repeats: int) -> Result:
         "divide_by_n": False,
     }
     image = np.zeros((size, size), np.float32)
-    result: Result = {
-        "version": ducc0.__version__,
-        "float_lanes": ducc0.misc.native_vector_lengths()[0],
-    }
     if "grid" in ours:
         seconds = median_seconds(
             lambda: ducc0.wgridder.vis2dirty(vis=values, wgt=weights, dirty=image, **common),
@@ -70,7 +66,7 @@ def run_ducc(folder: Path, ours: Result, repeats: int) -> Result:
         )
         right = np.fromfile(folder / "right_pixels.f8")
         error = relative_error(image.ravel()[case["checked_pixels"]], right)
-        result["grid"] = {"seconds": seconds, "error": error}
+        yield "grid", {"seconds": seconds, "error": error}
     if "degrid" in ours:
         image.fill(0)
         image.ravel()[case["source_pixels"]] = 1
@@ -79,18 +75,17 @@ def run_ducc(folder: Path, ours: Result, repeats: int) -> Result:
         )
         right = np.fromfile(folder / "right_samples.c16", np.complex128)
         error = relative_error(values[case["checked_rows"]].ravel(), right)
-        result["degrid"] = {"seconds": seconds, "error": error}
-    return result
+        yield "degrid", {"seconds": seconds, "error": error}
 
 
-def print_table(results: dict[str, Result]) -> None:
-    print(f"{'':8}{'':8}{'seconds':>9}{'error':>10}{'ducc / this':>13}")
-    for direction in ("grid", "degrid"):
-        for name, result in results.items():
-            if direction in result:
-                seconds, error = result[direction]["seconds"], result[direction]["error"]
-                ratio = results["ducc"][direction]["seconds"] / seconds
-                print(f"{direction:8}{name:8}{seconds:9.3f}{error:10.1e}{ratio:13.1f}")
+def describe(result: Result) -> str:
+    parts = [
+        f"{direction} {result[direction]['seconds']:.3f} s, error {result[direction]['error']:.1e}"
+        for direction in ("grid", "degrid")
+        if direction in result
+    ]
+    parts += [f"{name} {size / 1e9:.1f}e9" for name, size in result.get("peak_memory", {}).items()]
+    return "; ".join(parts)
 
 
 def main() -> None:
@@ -108,8 +103,17 @@ def main() -> None:
             command += ["--repeats", str(arguments.repeats), *passed_on]
             command += [] if results else ["--export", folder]
             results[device] = json.loads(subprocess.check_output(command))
-        results["ducc"] = run_ducc(Path(folder), results[device], arguments.repeats)
-    print_table(results)
+            print(device, describe(results[device]), flush=True)
+        ours = dict(results)
+        lanes = ducc0.misc.native_vector_lengths()[0]
+        results["ducc"] = {"version": ducc0.__version__, "float_lanes": lanes}
+        print(f"ducc {ducc0.__version__}, {lanes} floats a vector", flush=True)
+        for direction, peer in run_ducc(Path(folder), results[device], arguments.repeats):
+            results["ducc"][direction] = peer
+            ratios = [
+                f"{peer['seconds'] / r[direction]['seconds']:.1f}x on {d}" for d, r in ours.items()
+            ]
+            print("ducc", describe({direction: peer}), "- we are", ", ".join(ratios), flush=True)
     if arguments.json:
         arguments.json.write_text(json.dumps(results, indent=2) + "\n")
 

@@ -56,7 +56,7 @@ Value time_direction(Host host, const ImagingCase& data, int repeats, const std:
   const Ranks ranks(host);
   double bytes = 0;
   std::vector<double> times;
-  double resident = 0;
+  Value resident;
   Value phases;
   for (int run = 0; run <= repeats; ++run) {
     std::ranges::fill(output, Out(NAN));
@@ -84,6 +84,7 @@ Value time_direction(Host host, const ImagingCase& data, int repeats, const std:
       const double seconds = after[name].real() - (before.has(name) ? before[name].real() : 0);
       if (seconds > 0) phases.set(name, seconds);
     }
+    if (repeats == 0) break;
     resident = seconds_on(ranks, [&] {
       apply(gridder, plan, from, to);
       device.synchronize();

@@ -119,8 +119,9 @@ int main(int argc, char** argv) try {
   program.add_option("--epsilon", options.epsilon)->check(CLI::Range(1e-6, 1e-2));
   program.add_option("--threads", options.threads, "0: all cores that may be used")
       ->check(CLI::Range(0, 4096));
-  program.add_option("--repeats", options.repeats, "After one run to warm up")
-      ->check(CLI::Range(1, 1000));
+  program
+      .add_option("--repeats", options.repeats, "After one run to warm up; 0 times just that run")
+      ->check(CLI::Range(0, 1000));
   program
       .add_option("--shrink", options.shrink,
                   "For small machines: N squared times fewer pixels and samples")

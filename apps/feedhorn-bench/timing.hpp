@@ -21,9 +21,9 @@ inline double seconds_on(const Ranks& ranks, const std::function<void()>& work) 
   return ranks.reduced(seconds_of(work), FH_MAX);
 }
 
-/// Of times whose first was the warm-up.
+/// Of times whose first was the warm-up, unless it is the only one.
 inline Value summary_of(const std::vector<double>& times) {
-  const std::vector<double> warm(times.begin() + 1, times.end());
+  const std::vector<double> warm(times.begin() + (times.size() > 1 ? 1 : 0), times.end());
   std::vector<double> sorted = warm;
   std::ranges::sort(sorted);
   return Value::map({{"seconds", (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2},
