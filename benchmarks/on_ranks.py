@@ -80,7 +80,7 @@ def scaling(bench: Bench) -> None:
 
 def memory(bench: Bench) -> None:
     for ranks in (1, 8):
-        options = {"shrink": 2, "repeats": 1, "direction": "grid", "strategy": "rows"}
+        options = {"shrink": 2, "repeats": 0, "direction": "grid", "strategy": "rows"}
         show(
             f"{ranks} ranks",
             bench.run("image-wide", ranks, max(1, bench.cores // ranks), **options),
