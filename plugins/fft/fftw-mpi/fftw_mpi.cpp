@@ -7,32 +7,25 @@
 #include "common/traffic.hpp"
 #include "feedhorn/device.hpp"
 #include "feedhorn/fft.hpp"
+#include "fft/fftw_precision.hpp"
 
 namespace feedhorn {
 namespace {
 
-struct Single {
-  using Complex = fftwf_complex;
+struct SingleMpi : Single {
   using Plan = fftwf_plan;
-  static constexpr auto kInitThreads = fftwf_init_threads;
   static constexpr auto kInitMpi = fftwf_mpi_init;
-  static constexpr auto kUseThreads = fftwf_plan_with_nthreads;
   static constexpr auto kLocalSize = fftwf_mpi_local_size_2d;
-  static constexpr auto kPlan = fftwf_mpi_plan_dft_2d;
-  static constexpr auto kExecute = fftwf_execute;
-  static constexpr auto kDestroy = fftwf_destroy_plan;
+  static constexpr auto kPlanSlabs = fftwf_mpi_plan_dft_2d;
+  static constexpr auto kExecuteSlabs = fftwf_execute;
 };
 
-struct Double {
-  using Complex = fftw_complex;
+struct DoubleMpi : Double {
   using Plan = fftw_plan;
-  static constexpr auto kInitThreads = fftw_init_threads;
   static constexpr auto kInitMpi = fftw_mpi_init;
-  static constexpr auto kUseThreads = fftw_plan_with_nthreads;
   static constexpr auto kLocalSize = fftw_mpi_local_size_2d;
-  static constexpr auto kPlan = fftw_mpi_plan_dft_2d;
-  static constexpr auto kExecute = fftw_execute;
-  static constexpr auto kDestroy = fftw_destroy_plan;
+  static constexpr auto kPlanSlabs = fftw_mpi_plan_dft_2d;
+  static constexpr auto kExecuteSlabs = fftw_execute;
 };
 
 /// FFTW's planner is not thread-safe and is shared with the plugin fftw. That is safe because a
@@ -49,7 +42,8 @@ class Slabs : public SlabTransform {
     auto* data = static_cast<typename Api::Complex*>(memory_->data);
     for (const int32_t kind : {FH_FFT_FORWARD, FH_FFT_BACKWARD}) {
       const int sign = kind == FH_FFT_FORWARD ? FFTW_FORWARD : FFTW_BACKWARD;
-      plans_.at(kind) = Api::kPlan(spec.rows, spec.columns, data, data, world, sign, FFTW_ESTIMATE);
+      plans_.at(kind) =
+          Api::kPlanSlabs(spec.rows, spec.columns, data, data, world, sign, FFTW_ESTIMATE);
       if (plans_.at(kind) == nullptr) throw Error("FFTW cannot plan this transform");
     }
     int ranks = 1;
@@ -69,7 +63,7 @@ class Slabs : public SlabTransform {
   fh_slab slab() const override { return {sizeof(fh_slab), first_row_, rows_, memory_->data}; }
 
   void execute(int32_t kind) override {
-    Api::kExecute(plans_.at(kind));
+    Api::kExecuteSlabs(plans_.at(kind));
     traffic_.add(bytes_per_call_);
   }
 
@@ -98,8 +92,8 @@ class FftwMpi {
 
   std::unique_ptr<SlabTransform> plan_slabs(const fh_slab_spec& spec) {
     const Phase timer(host_, "planning");
-    if (spec.bits == 32) return std::make_unique<Slabs<Single>>(host_, world_, spec, traffic_);
-    return std::make_unique<Slabs<Double>>(host_, world_, spec, traffic_);
+    if (spec.bits == 32) return std::make_unique<Slabs<SingleMpi>>(host_, world_, spec, traffic_);
+    return std::make_unique<Slabs<DoubleMpi>>(host_, world_, spec, traffic_);
   }
 
  private:
