@@ -88,15 +88,24 @@ struct Instance::Callbacks {
   static void mark_unconverged(const fh_host* host, const char* reason) {
     guarded(host, [&](Instance& it) { it.session_.mark_unconverged(reason); });
   }
+
+  static void protect_input(const fh_host* host, const char* path) {
+    guarded(host, [&](Instance& it) { it.session_.outputs().protect(path); });
+  }
+
+  static int32_t hold_signals(const fh_host* /*host*/, int32_t hold) {
+    return Outputs::hold_signals(hold != 0) ? 1 : 0;
+  }
 };
 
 Instance::Instance(Session& session)
     : session_(session),
-      host_{sizeof(fh_host),     session.threads(),           this,
-            Callbacks::fail,     Callbacks::last_error,       Callbacks::warn,
-            Callbacks::progress, Callbacks::add_time,         Callbacks::record,
-            Callbacks::service,  Callbacks::open_file,        Callbacks::output,
-            Callbacks::report,   Callbacks::mark_unconverged, Callbacks::is_named} {}
+      host_{sizeof(fh_host),          session.threads(),           this,
+            Callbacks::fail,          Callbacks::last_error,       Callbacks::warn,
+            Callbacks::progress,      Callbacks::add_time,         Callbacks::record,
+            Callbacks::service,       Callbacks::open_file,        Callbacks::output,
+            Callbacks::report,        Callbacks::mark_unconverged, Callbacks::is_named,
+            Callbacks::protect_input, Callbacks::hold_signals} {}
 
 Instance::Instance(Session& session, const PluginEntry& entry, Json parameters, std::string label)
     : Instance(session) {

@@ -22,6 +22,8 @@ namespace fs = std::filesystem;
 // A signal handler can take no lock and walk no container.
 std::array<std::atomic<const char*>, 4096> pending_files;
 std::atomic<unsigned> files_named;
+std::atomic<bool> holding_signals;
+std::atomic<int> held_signal;
 
 void swap_pending(const char* from, const char* to) {
   for (auto& slot : pending_files) {
@@ -31,6 +33,7 @@ void swap_pending(const char* from, const char* to) {
 }
 
 void remove_pending_and_die(int signal) {
+  if (holding_signals && (held_signal.exchange(signal) != SIGINT || signal != SIGINT)) return;
   Outputs::remove_pending();
   std::signal(signal, SIG_DFL);
   std::raise(signal);
@@ -67,6 +70,12 @@ void Outputs::clean_up_on_signals() {
     // Under nohup the signal is ignored, and must stay so.
     if (std::signal(signal, remove_pending_and_die) == SIG_IGN) std::signal(signal, SIG_IGN);
   }
+}
+
+bool Outputs::hold_signals(bool hold) {
+  holding_signals = hold;
+  if (!hold && held_signal != 0) remove_pending_and_die(held_signal);
+  return held_signal != 0;
 }
 
 const std::string& Outputs::add(const std::string& path) {

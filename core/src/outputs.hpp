@@ -21,6 +21,9 @@ class Outputs {
   /// Makes SIGINT, SIGTERM and SIGHUP remove all temporary files. For programs, not libraries.
   static void clean_up_on_signals();
 
+  /// See fh_host.hold_signals. A second SIGINT is not held, so that Ctrl-C twice always works.
+  static bool hold_signals(bool hold);
+
   /// Removes the temporary files of the whole process. Safe in a signal handler.
   static void remove_pending();
 

@@ -38,6 +38,12 @@ class Host {
     return temporary;
   }
 
+  /// Keeps outputs from replacing a file that is read without `open_file`.
+  void protect_input(const std::string& path) const { host_->protect_input(host_, path.c_str()); }
+
+  /// While held, a signal to stop waits, and this returns true. Letting go lets it act.
+  bool hold_signals(bool hold) const { return host_->hold_signals(host_, hold ? 1 : 0) != 0; }
+
   /// Whether the user chose the role's plugin, and so expects it to be called.
   bool is_named(const char* role) const { return host_->is_named(host_, role) != 0; }
 

@@ -41,6 +41,11 @@ typedef struct fh_host {
   void (*mark_unconverged)(const struct fh_host* host, const char* reason);
   /* 1 if the user chose this role's plugin by name, and so expects it to be called. */
   int32_t (*is_named)(const struct fh_host* host, const char* role);
+  /* Names a file that the plugin reads without open_file, so that no later output replaces it. */
+  void (*protect_input)(const struct fh_host* host, const char* path);
+  /* For work that can save its state. While `hold` is 1, SIGTERM, SIGINT and SIGHUP do not end the
+   * process, and this returns 1 once one has come. Calling it with 0 lets that signal act. */
+  int32_t (*hold_signals)(const struct fh_host* host, int32_t hold);
 } fh_host;
 
 typedef struct fh_plugin {
