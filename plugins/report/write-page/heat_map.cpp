@@ -9,14 +9,11 @@
 #include <string_view>
 #include <vector>
 
+#include "axes.hpp"
 #include "html.hpp"
 
 namespace feedhorn::page {
 namespace {
-
-constexpr int kLeft = 64;
-constexpr int kTop = 10;
-constexpr int kSide = 400;
 
 /// Entry 0 is white, for blanks. The rest grow steadily lighter, so they also read in grey.
 std::vector<uint8_t> palette() {
@@ -73,40 +70,6 @@ std::string picture(const std::vector<uint8_t>& levels, int64_t columns, int x, 
       x, kTop, width, kSide, columns < kSide / 2 ? R"(class="coarse" )" : "", base64(file));
 }
 
-/// Calls draw(distance along the axis, label) for round values within a range.
-template <class Draw>
-std::string ticks(const Value& range, const Draw& draw) {
-  const double from = range.items().at(0).real();
-  const double to = range.items().at(1).real();
-  const double rough = std::abs(to - from) / 7;
-  if (!(rough > 1e-9 * std::abs(from)) || !std::isfinite(rough)) return "";
-  double step = std::pow(10, std::floor(std::log10(rough)));
-  for (const double factor : {2.0, 2.5, 2.0}) step *= step < rough ? factor : 1;
-  std::string marks;
-  for (int64_t i = std::llround(std::ceil(std::min(from, to) / step));
-       static_cast<double>(i) * step <= std::max(from, to); ++i) {
-    const double value = static_cast<double>(i) * step;
-    marks += draw((value - from) / (to - from) * kSide, fmt::format("{:.4g}", value));
-  }
-  return marks;
-}
-
-/// `direction` is -1 for labels on the left and 1 for labels on the right.
-std::string upright_axis(const Value& range, int x, int direction, const std::string& label,
-                         int label_x) {
-  return ticks(
-             range,
-             [&](double along, const std::string& text) {
-               return fmt::format(
-                   R"(<path d="M{} {:.1f}h{}"/><text x="{}" y="{:.1f}" text-anchor="{}">{}</text>)",
-                   x, kTop + kSide - along, 5 * direction, x + 8 * direction,
-                   kTop + kSide - along + 4, direction < 0 ? "end" : "start", text);
-             }) +
-         fmt::format(
-             R"svg(<text transform="translate({} {}) rotate(-90)" text-anchor="middle">{}</text>)svg",
-             label_x, kTop + kSide / 2, label);
-}
-
 }  // namespace
 
 std::string heat_map(const Packet& figure) {
@@ -128,20 +91,9 @@ std::string heat_map(const Packet& figure) {
   for (int level = 1; level < 256; ++level) bar.push_back(level);
 
   constexpr int kBar = kLeft + kSide + 12;
-  const std::string x_axis = ticks(meta["x_range"], [](double along, const std::string& text) {
-    return fmt::format(
-        R"(<path d="M{0:.1f} {1}v5"/><text x="{0:.1f}" y="{2}" text-anchor="middle">{3}</text>)",
-        kLeft + along, kTop + kSide, kTop + kSide + 19, text);
-  });
-  return fmt::format(
-      R"(<figure><h2>{0}</h2><svg viewBox="0 0 580 456" role="img" aria-label="{0}">{1}{2}{3}{4}{5})"
-      R"(<text x="{6}" y="{7}" text-anchor="middle">{8}</text></svg><figcaption>{9}</figcaption></figure>)"
-      "\n",
-      text_at(meta, "title"), picture(levels, values.shape()[1], kLeft, kSide),
-      picture(bar, 1, kBar, 14),
-      upright_axis(meta["y_range"], kLeft, -1, text_at(meta, "y_label"), 16),
-      upright_axis(meta["colour_range"], kBar + 14, 1, text_at(meta, "unit"), 572), x_axis,
-      kLeft + kSide / 2, kTop + kSide + 40, text_at(meta, "x_label"), text_at(meta, "caption"));
+  return framed(meta, Axis::of(meta["x_range"]), Axis::of(meta["y_range"]),
+                picture(levels, values.shape()[1], kLeft, kSide) + picture(bar, 1, kBar, 14) +
+                    upright_axis({low, high}, kBar + 14, 1, text_at(meta, "unit"), 572));
 }
 
 }  // namespace feedhorn::page

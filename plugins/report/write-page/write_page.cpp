@@ -10,6 +10,7 @@
 #include "feedhorn/stage.hpp"
 #include "heat_map.hpp"
 #include "html.hpp"
+#include "plot.hpp"
 
 namespace feedhorn::page {
 namespace {
@@ -20,8 +21,10 @@ h1{font-size:1.6em;margin:.3em 0}h2{font-size:1.05em;margin:.8em 0 .3em}
 code{display:block;background:#f2f4f8;padding:.5em .7em;overflow-wrap:anywhere}
 dl{display:flex;flex-wrap:wrap;gap:.4em 2.2em}dt{color:#596275;font-size:.85em}dd{margin:0}
 .panels{display:grid;grid-template-columns:repeat(auto-fill,minmax(min(420px,100%),1fr));gap:.5em 2em}
-figure{margin:0}figcaption{color:#596275}svg{width:100%;font-size:13px}
+figure{margin:0}figcaption{color:#596275}figure>svg{width:100%;font-size:13px}
 svg path,svg rect{stroke:#596275;fill:none}.coarse{image-rendering:pixelated}
+.line{stroke-width:1.4;stroke-linecap:round;stroke-linejoin:round}
+.wide{grid-column:1/-1;overflow-x:auto}h2.wide{font-size:1.3em;border-bottom:1px solid #c9cfdb}
 table{border-collapse:collapse;width:100%}td,th{padding:.15em .6em .15em 0;text-align:left;vertical-align:top}
 th{border-bottom:1px solid #c9cfdb}.number{text-align:right;font-variant-numeric:tabular-nums}
 .bar{background:#6b4fbb;height:.7em;margin-top:.4em}
@@ -36,6 +39,19 @@ std::string facts_list(const Value& facts) {
       html += fmt::format("<div><dt>{}</dt><dd>{}</dd></div>", escaped(name), text);
   }
   return "<dl>" + html + "</dl>\n";
+}
+
+std::string table(const Value& meta) {
+  std::string cells = "<tr>";
+  for (const Value& column : meta["columns"].items()) cells += "<th>" + escaped(column.text());
+  for (const Value& row : meta["rows"].items()) {
+    cells += "\n<tr>";
+    for (const Value& cell : row.items()) cells += "<td>" + escaped(cell.text());
+  }
+  return fmt::format(
+      R"(<figure class="wide"><h2>{}</h2><table>{}</table><figcaption>{}</figcaption></figure>)"
+      "\n",
+      text_at(meta, "title"), cells, text_at(meta, "caption"));
 }
 
 std::string backend_table(const Value& report) {
@@ -117,7 +133,16 @@ class WritePage : public Stage {
   }
 
   void process(int /*input*/, const Packet& packet, const Outlet& /*outlet*/) override {
-    figures_ += heat_map(packet);
+    if (packet.meta.has("heading"))
+      figures_ += R"(<h2 class="wide">)" + text_at(packet.meta, "heading") + "</h2>\n";
+    const std::string style = text_at(packet.meta, "style");
+    if (style == "table") {
+      figures_ += table(packet.meta);
+    } else if (style == "lines" || style == "points") {
+      figures_ += plot(packet);
+    } else {
+      figures_ += heat_map(packet);
+    }
   }
 
   Next finish(const Outlet& /*outlet*/) override {
