@@ -1,10 +1,12 @@
-#include "imaging_bench.hpp"
-
+// Times the gridder service. A time runs from input in ordinary host memory to the result in host
+// memory; the resident time is that of one more call on the same plan.
 #include <algorithm>
 #include <cmath>
 
+#include "cases.hpp"
 #include "feedhorn/device.hpp"
 #include "feedhorn/gridder.hpp"
+#include "imaging_case.hpp"
 #include "timing.hpp"
 
 namespace feedhorn::bench {
@@ -96,8 +98,6 @@ Value time_direction(Host host, const ImagingCase& data, int repeats, const std:
       .set("phases_of_last_run", phases);
 }
 
-}  // namespace
-
 Value time_gridding(Host host, const ImagingCase& data, int repeats) {
   auto image = large_array<float>(data.model.size());
   return time_direction(host, data, repeats, data.values, image,
@@ -112,6 +112,28 @@ Value time_degridding(Host host, const ImagingCase& data, int repeats) {
                         [](const Gridder& gridder, const Gridder::Plan& plan, const void* from,
                            void* to) { gridder.degrid(plan, from, &to); })
       .set("error", data.prediction_error(predicted));
+}
+
+}  // namespace
+
+Value run_imaging(Host host, const Options& options) {
+  host.service<Gridder>();
+  const double start_up = host.report()["seconds"].real();
+  const bool wide = options.name == "image-wide";
+  const double integration = options.integration > 0
+                                 ? options.integration
+                                 : (wide ? 32.0 : 4.0) * options.shrink * options.shrink;
+  const ImagingCase data(
+      {(wide ? 16384 : 4096) / options.shrink, integration, options.stations, options.seed}, host);
+  if (!options.export_folder.empty()) data.export_to(options.export_folder);
+  Value result = Value::map({{"samples", data.samples},
+                             {"size", data.grid.width},
+                             {"epsilon", options.epsilon},
+                             {"start_up_seconds", start_up}});
+  if (options.direction != "degrid") result.set("grid", time_gridding(host, data, options.repeats));
+  if (options.direction != "grid")
+    result.set("degrid", time_degridding(host, data, options.repeats));
+  return result;
 }
 
 }  // namespace feedhorn::bench

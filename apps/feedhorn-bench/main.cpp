@@ -1,64 +1,22 @@
 #include <CLI/CLI.hpp>
+#include <cmath>
 #include <cstdio>
 
+#include "cases.hpp"
+#include "common/ranks.hpp"
 #include "embedded_host.hpp"
-#include "feedhorn/gridder.hpp"
-#include "imaging_bench.hpp"
-#include "reduce_bench.hpp"
 #include "world.hpp"
 
 namespace {
 
 using namespace feedhorn;
+using bench::Options;
 
-struct Options {
-  std::string name;
-  std::string device = "auto";
-  std::string fft = "auto";
-  std::string gridder = "auto";
-  std::string reduce = "auto";
-  std::string strategy = "auto";
-  std::string direction = "both";
-  std::string stations;
-  std::string export_folder;
-  double epsilon = 1e-4;
-  double integration = 0;
-  int threads = 0;
-  int repeats = 3;
-  int shrink = 1;
-  uint64_t seed = 1;
-};
-
-Value run_imaging(Host host, const Options& options) {
-  host.service<Gridder>();
-  const double start_up = host.report()["seconds"].real();
-  const bool wide = options.name == "image-wide";
-  const double integration = options.integration > 0
-                                 ? options.integration
-                                 : (wide ? 32.0 : 4.0) * options.shrink * options.shrink;
-  const bench::ImagingCase data(
-      {(wide ? 16384 : 4096) / options.shrink, integration, options.stations, options.seed}, host);
-  if (!options.export_folder.empty()) data.export_to(options.export_folder);
-  Value result = Value::map({{"samples", data.samples},
-                             {"size", data.grid.width},
-                             {"epsilon", options.epsilon},
-                             {"start_up_seconds", start_up}});
-  if (options.direction != "degrid")
-    result.set("grid", bench::time_gridding(host, data, options.repeats));
-  if (options.direction != "grid")
-    result.set("degrid", bench::time_degridding(host, data, options.repeats));
-  return result;
-}
-
-Value run_reduce(Host host, const Options& options) {
-  const int64_t count = 64'000'000 / (options.shrink * options.shrink);
-  Value result = Value::map({{"bytes", 4 * count}});
-  for (const auto& [name, kind] : {std::pair("to_root", FH_REDUCE_TO_ROOT),
-                                   {"to_all", FH_REDUCE_TO_ALL},
-                                   {"scatter", FH_REDUCE_SCATTER}}) {
-    result.set(name, bench::time_reduction(host, kind, count, options.repeats));
-  }
-  return result;
+bool is_accurate(const Value& result, double epsilon) {
+  const double tolerance = result.has("tolerance") ? result["tolerance"].real() : epsilon;
+  return (!result.has("error") || result["error"].real() <= tolerance) &&
+         std::ranges::all_of(result.items(),
+                             [&](const Value& item) { return is_accurate(item, tolerance); });
 }
 
 int run(const Options& options) {
@@ -72,10 +30,9 @@ int run(const Options& options) {
   const Host host(embedded.get());
   const Ranks ranks(host);
   if (ranks.count > 1 && !options.export_folder.empty()) throw Error("--export needs one rank");
-  Value result = options.name == "reduce" ? run_reduce(host, options) : run_imaging(host, options);
-  const bool accurate = std::ranges::all_of(result.items(), [&](const Value& item) {
-    return !item.has("error") || item["error"].real() <= options.epsilon;
-  });
+  const std::vector<bench::Case> cases = bench::cases();
+  Value result = std::ranges::find(cases, options.name, &bench::Case::name)->run(host, options);
+  const bool accurate = is_accurate(result, options.epsilon);
 
   const Value report = host.report();
   result.set("case", options.name).set("shrink", options.shrink);
@@ -91,7 +48,7 @@ int run(const Options& options) {
   }
   result.set("peak_memory", memory).set("backends", backends);
   if (ranks.rank == 0) std::puts(core::json_text(ValueView(result).get()).c_str());
-  if (!accurate) throw Error("the error is above epsilon");
+  if (!accurate) throw Error("the error is above its tolerance");
   return 0;
 }
 
@@ -102,9 +59,11 @@ int main(int argc, char** argv) try {
   CLI::App program("Generates a case, runs it through the plugins, checks it and prints JSON.",
                    "feedhorn-bench");
   program.option_defaults()->always_capture_default();
-  program.add_option("case", options.name)
-      ->required()
-      ->check(CLI::IsMember({"image-dense", "image-wide", "image-ranks", "reduce"}));
+  std::vector<std::string> names;
+  for (const bench::Case& entry : bench::cases()) names.emplace_back(entry.name);
+  program.add_option("case", options.name)->required()->check(CLI::IsMember(names));
+  std::vector<std::string> settings;
+  program.add_option("--set", settings, "name=value, for what is particular to a case");
   program.add_option("--device", options.device, "A plugin of this role");
   program.add_option("--fft", options.fft, "A plugin of this role");
   program.add_option("--gridder", options.gridder, "A plugin of this role");
@@ -135,6 +94,11 @@ int main(int argc, char** argv) try {
     program.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return program.exit(error) == 0 ? 0 : 2;
+  }
+  for (const std::string& setting : settings) {
+    const size_t equals = setting.find('=');
+    if (equals == std::string::npos) throw BadInput("--set takes name=value, not " + setting);
+    options.settings[setting.substr(0, equals)] = setting.substr(equals + 1);
   }
   return run(options);
 } catch (const std::exception& error) {

@@ -1,15 +1,15 @@
 // Times the reduce service.
-#pragma once
-
 #include <cmath>
 
+#include "cases.hpp"
 #include "feedhorn/reduce.hpp"
 #include "timing.hpp"
 
 namespace feedhorn::bench {
+namespace {
 
 /// Sums `count` floats in device memory, and gives the times and the largest error.
-inline Value time_reduction(Host host, int32_t kind, int64_t count, int repeats) {
+Value time_reduction(Host host, int32_t kind, int64_t count, int repeats) {
   const Ranks ranks(host);
   const auto device = host.service<Device>();
   const auto reduce = host.service<Reduce>();
@@ -44,6 +44,19 @@ inline Value time_reduction(Host host, int32_t kind, int64_t count, int repeats)
     error = std::isnan(wrong) ? HUGE_VAL : std::max(error, wrong);
   }
   return summary_of(times).set("error", ranks.reduced(error, FH_MAX));
+}
+
+}  // namespace
+
+Value run_reduce(Host host, const Options& options) {
+  const int64_t count = 64'000'000 / (options.shrink * options.shrink);
+  Value result = Value::map({{"bytes", 4 * count}});
+  for (const auto& [name, kind] : {std::pair("to_root", FH_REDUCE_TO_ROOT),
+                                   {"to_all", FH_REDUCE_TO_ALL},
+                                   {"scatter", FH_REDUCE_SCATTER}}) {
+    result.set(name, time_reduction(host, kind, count, options.repeats));
+  }
+  return result;
 }
 
 }  // namespace feedhorn::bench

@@ -43,7 +43,7 @@ def casacore(plugin_listing):
 def test_data():
     if "FEEDHORN_TEST_DATA" not in os.environ:
         pytest.skip("FEEDHORN_TEST_DATA is not set")
-    return Path(os.environ["FEEDHORN_TEST_DATA"]).resolve() / "imaging"
+    return Path(os.environ["FEEDHORN_TEST_DATA"]).resolve()
 
 
 @pytest.fixture
@@ -52,9 +52,9 @@ def real_file(request, test_data, tmp_path):
 
     def find(name):
         if not name.endswith(".tar.gz"):
-            return test_data / name
+            return test_data / "imaging" / name
         request.getfixturevalue("casacore")
-        with tarfile.open(test_data / name) as archive:
+        with tarfile.open(test_data / "imaging" / name) as archive:
             archive.extraction_filter = getattr(tarfile, "data_filter", None)
             archive.extractall(tmp_path / "unpacked")
         return next((tmp_path / "unpacked").glob("[!.]*.ms"))

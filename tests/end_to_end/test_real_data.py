@@ -38,7 +38,7 @@ def variables(case, real_file):
 
 @pytest.fixture
 def direct_image(test_data, monkeypatch):
-    monkeypatch.syspath_prepend(test_data)
+    monkeypatch.syspath_prepend(test_data / "imaging")
     return importlib.import_module("direct_image")
 
 

@@ -1,0 +1,28 @@
+// The benchmark cases. Each gives a map of results. Where it, or a map within it, holds "error",
+// that must not exceed its "tolerance", or epsilon if there is none.
+#pragma once
+
+#include <vector>
+
+#include "options.hpp"
+
+namespace feedhorn::bench {
+
+struct Case {
+  const char* name;
+  Value (*run)(Host host, const Options& options);
+};
+
+Value run_imaging(Host host, const Options& options);
+Value run_reduce(Host host, const Options& options);
+
+inline std::vector<Case> cases() {
+  return {
+      {"image-dense", run_imaging},
+      {"image-wide", run_imaging},
+      {"image-ranks", run_imaging},
+      {"reduce", run_reduce},
+  };
+}
+
+}  // namespace feedhorn::bench
