@@ -218,7 +218,9 @@ std::shared_ptr<Instance> Session::open_file(const std::string& path) {
       return std::make_shared<Instance>(*this, *entry, Json{{"path", path}}, path);
     } catch (const Failure& failure) {
       if (failure.status() != FH_UNAVAILABLE) throw;
-      reasons.push_back(fmt::format("as {}: {}", entry->name, failure.what()));
+      // A format without magic text is offered every file, and declines others' without a reason.
+      if (*failure.what() != 0)
+        reasons.push_back(fmt::format("as {}: {}", entry->name, failure.what()));
     }
   }
   if (!reasons.empty()) throw Failure("cannot be read " + join(reasons, "; ")).within(path);
