@@ -1,0 +1,51 @@
+// Writes fold-mode PSRFITS.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "pulsar/common/observation.hpp"
+#include "pulsar/common/predictor.hpp"
+
+namespace feedhorn::pulsar {
+
+/// Bin k is centred on phase k / bins, and the delays between channels are left in.
+struct SubIntegration {
+  double middle = 0;                ///< seconds after the observation's start
+  double duration = 0;              ///< seconds of data
+  std::span<const float> profiles;  ///< [polarisation][channel][bin]
+  std::span<const float> weights;   ///< [channel]
+};
+
+class ArchiveWriter {
+ public:
+  /// `temporary` comes from host.output(name). The observation gives the archive's channels and
+  /// products. Each epoch is put on the predictor's whole turn nearest to the middle.
+  ArchiveWriter(const std::string& temporary, std::string name, Observation observation,
+                Predictor predictor, double dm, int64_t bins);
+  ArchiveWriter(const ArchiveWriter&) = delete;
+  ArchiveWriter& operator=(const ArchiveWriter&) = delete;
+  ~ArchiveWriter();
+
+  void add(const SubIntegration& row);
+  /// The file is whole only after this.
+  void close();
+
+ private:
+  class File;
+  void write_primary() const;
+  void begin_rows() const;
+  void write_predictor() const;
+
+  std::unique_ptr<File> file_;
+  Observation observation_;
+  Predictor predictor_;
+  double dm_;
+  int64_t bins_;
+  int64_t rows_ = 0;
+  Mjd first_, last_;  ///< around all rows so far
+};
+
+}  // namespace feedhorn::pulsar

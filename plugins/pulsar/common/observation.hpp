@@ -1,0 +1,81 @@
+// The headers of pulsar streams. docs/pulsar-timing.md lists their keys.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "feedhorn/comm.hpp"
+#include "feedhorn/value.hpp"
+#include "pulsar/common/coding.hpp"
+#include "pulsar/common/mjd.hpp"
+
+namespace feedhorn::pulsar {
+
+namespace kind {
+inline constexpr const char* kVoltages = "voltages";
+inline constexpr const char* kFilterbank = "filterbank";
+inline constexpr const char* kProfiles = "profiles";
+}  // namespace kind
+
+/// PSRFITS's names for what the polarisation axis holds.
+namespace products {
+inline constexpr const char* kIntensity = "AA+BB";
+inline constexpr const char* kPowers = "AABB";
+inline constexpr const char* kCoherency = "AABBCRCI";
+inline constexpr const char* kStokes = "IQUV";
+}  // namespace products
+
+/// The order of the axes of voltages, slowest first.
+enum class Order : uint8_t { kTimeChannelPol, kChannelTimePol, kChannelPolTime };
+
+/// In the order of Encoding.
+inline constexpr std::array kEncodingNames{"unsigned", "signed", "offset", "negated-offset",
+                                           "float"};
+Encoding encoding_named(const std::string& name);
+
+struct Observation {
+  std::string kind = kind::kFilterbank;
+  std::string origin;  ///< the first file, for messages
+  std::string source, telescope, receiver, backend;
+  double ra = 0, dec = 0;  ///< J2000, radians
+  bool circular_feeds = false;
+
+  Mjd start;  ///< the middle of sample 0
+  bool barycentric = false;
+  double sample_time = 0;
+  std::optional<int64_t> samples;  ///< the end of the time axis, gaps included; a pipe has none
+
+  std::vector<double> frequencies;  ///< hertz, of the whole band, in the order of the data
+  double channel_width = 0;         ///< negative for falling channels and a lower sideband
+  Share share;                      ///< the channels that this rank's packets hold
+  std::optional<double> dm;         ///< that was removed within each channel
+
+  int polarisations = 1;
+  std::string products = products::kIntensity;  ///< not for voltages
+  Coding coding;
+
+  // Only for voltages.
+  Order order = Order::kTimeChannelPol;
+  bool complex = true;
+  bool centred = true;  ///< zero frequency is the middle of a channel, rather than its edge
+
+  static Observation of(const Value& header);
+  Value header() const;
+
+  bool is_voltages() const { return kind == kind::kVoltages; }
+  int64_t channels() const { return std::ssize(frequencies); }
+  double centre() const { return (frequencies.front() + frequencies.back()) / 2; }
+  /// Codes in one sample of one channel.
+  int codes() const { return polarisations * (is_voltages() && complex ? 2 : 1); }
+  /// Intensity is the sum of this many products from the first.
+  int intensity_terms() const { return products.starts_with(products::kPowers) ? 2 : 1; }
+  Mjd time_of(double sample) const { return start + sample * sample_time; }
+};
+
+/// The header of a stage's input, which must be of one of these kinds.
+Observation input_of(const Value& header, const std::vector<std::string>& kinds);
+
+}  // namespace feedhorn::pulsar

@@ -1,0 +1,139 @@
+#include "pulsar/common/text.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <charconv>
+#include <cmath>
+#include <cstdio>
+#include <cstring>
+#include <memory>
+
+#include "feedhorn/error.hpp"
+
+namespace feedhorn::pulsar {
+namespace {
+
+constexpr std::string_view kSpace{" \t\r\n\f\v\0", 7};
+
+std::string narrowed(const std::string& text) {
+  const bool low_first = text.starts_with("\xff\xfe");
+  if (!low_first && !text.starts_with("\xfe\xff")) return text;
+  std::string narrow;
+  for (size_t at = low_first ? 2 : 3; at < text.size(); at += 2) narrow += text[at];
+  return narrow;
+}
+
+}  // namespace
+
+std::string_view trimmed(std::string_view text) {
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(kSpace)));
+  return text.substr(0, text.find_last_not_of(kSpace) + 1);
+}
+
+std::string upper_case(std::string_view text) {
+  std::string upper(text);
+  for (char& c : upper) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
+  return upper;
+}
+
+std::string printable(std::string_view text) {
+  std::string plain(text);
+  for (char& c : plain) c = c >= ' ' && c <= '~' ? c : '?';
+  return plain;
+}
+
+std::vector<std::string_view> words_of(std::string_view text) {
+  std::vector<std::string_view> words;
+  while (!(text = trimmed(text)).empty()) {
+    text.remove_prefix(words.emplace_back(text.substr(0, text.find_first_of(kSpace))).size());
+  }
+  return words;
+}
+
+std::vector<std::string_view> lines_of(std::string_view text) {
+  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  std::vector<std::string_view> lines;
+  while (!text.empty()) {
+    text.remove_prefix(lines.emplace_back(text.substr(0, text.find_first_of("\r\n"))).size());
+    text.remove_prefix(std::min<size_t>(text.size(), text.starts_with("\r\n") ? 2 : 1));
+  }
+  return lines;
+}
+
+std::optional<double> parse_real(std::string_view text) {
+  text = trimmed(text);
+  if (text.starts_with('+')) text.remove_prefix(1);
+  std::string plain = upper_case(text);
+  std::ranges::replace(plain, 'D', 'E');
+  double value = 0;
+  const char* end = plain.data() + plain.size();
+  const auto [stop, error] = std::from_chars(plain.data(), end, value);
+  if (error != std::errc() || stop != end || !std::isfinite(value)) return std::nullopt;
+  return value;
+}
+
+std::optional<SplitNumber> parse_split(std::string_view text) {
+  const std::optional<double> value = parse_real(text);
+  if (!value || std::abs(*value) > 0x1p52) return std::nullopt;
+  // Move the point by the exponent, so that the digits can be cut there.
+  const std::string upper = upper_case(trimmed(text));
+  const size_t mark = std::min(upper.size(), upper.find_first_of("DE"));
+  const double exponent = mark < upper.size() ? parse_real(upper.substr(mark + 1)).value_or(0) : 0;
+  std::string digits = upper.substr(0, mark);
+  std::erase_if(digits, [](char c) { return c == '+' || c == '-'; });
+  const double point = static_cast<double>(std::min(digits.size(), digits.find('.'))) + exponent;
+  std::erase(digits, '.');
+  if (point <= 0 || point >= static_cast<double>(digits.size())) {
+    return SplitNumber{static_cast<int64_t>(*value), *value - std::trunc(*value)};
+  }
+  const auto cut = static_cast<size_t>(point);
+  const double sign = *value < 0 ? -1 : 1;
+  return SplitNumber{static_cast<int64_t>(sign * parse_real(digits.substr(0, cut)).value_or(0)),
+                     sign * parse_real("0." + digits.substr(cut)).value_or(0)};
+}
+
+std::optional<double> parse_sexagesimal(std::string_view text) {
+  std::string spaced(trimmed(text));
+  std::ranges::replace(spaced, ':', ' ');
+  const std::vector<std::string_view> parts = words_of(spaced);
+  if (parts.empty() || parts.size() > 3) return std::nullopt;
+  double value = 0;
+  double unit = 1;
+  for (const std::string_view part : parts) {
+    const std::optional<double> number = parse_real(part);
+    if (!number || std::abs(*number) > 360) return std::nullopt;
+    value += std::abs(*number) * unit;
+    unit /= 60;
+  }
+  return spaced.starts_with('-') ? -value : value;
+}
+
+std::string sexagesimal_text(double value, bool with_sign) {
+  constexpr int64_t kSecond = 10000;
+  const int64_t ticks = std::llround(std::abs(value) * 3600 * kSecond);
+  const char* sign = value < 0 ? "-" : "+";
+  return fmt::format("{}{:02}:{:02}:{:02}.{:04}", with_sign ? sign : "", ticks / (3600 * kSecond),
+                     ticks / (60 * kSecond) % 60, ticks / kSecond % 60, ticks % kSecond);
+}
+
+std::string read_text_file(const std::string& path, int64_t most_bytes) {
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"),
+                                                             std::fclose);
+  std::string text;
+  std::array<char, 1 << 14> piece{};
+  while (file && std::feof(file.get()) == 0 && std::ferror(file.get()) == 0) {
+    text.append(piece.data(), std::fread(piece.data(), 1, piece.size(), file.get()));
+    if (std::ssize(text) > most_bytes) {
+      throw BadInput(fmt::format("{}: longer than the limit of {} bytes", path, most_bytes));
+    }
+  }
+  if (!file || std::ferror(file.get()) != 0) {
+    throw BadInput(fmt::format("{}: {}", path, std::strerror(errno)));
+  }
+  return narrowed(text);
+}
+
+}  // namespace feedhorn::pulsar

@@ -1,0 +1,93 @@
+#include "pulsar/formats/sample_file.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "pulsar/common/dispersion.hpp"
+
+namespace feedhorn::pulsar {
+
+void SampleFile::warn(const std::string& cause) {
+  const std::string message = bytes->name() + ": " + cause;
+  if (std::ranges::count(warnings, message) == 0) warnings.push_back(message);
+}
+
+void SampleFile::set_band(int64_t channels, double first_megahertz, double step_megahertz) {
+  observation.channel_width = step_megahertz * kMegahertz;
+  for (int64_t channel = 0; channel < channels; ++channel) {
+    observation.frequencies.push_back(
+        (first_megahertz + static_cast<double>(channel) * step_megahertz) * kMegahertz);
+  }
+}
+
+void SampleFile::check_observation() const {
+  constexpr double kHighestFrequency = 1e18;
+  const Observation& it = observation;
+  if (!(it.sample_time >= 1e-12 && it.sample_time <= 1e4)) {
+    bytes->refuse(fmt::format("a sample time of {} s is outside 1e-12 to 1e4 s", it.sample_time));
+  }
+  // A time series may come without a frequency.
+  const bool series = !it.is_voltages() && it.channels() == 1;
+  for (const double frequency : it.frequencies) {
+    if (!(frequency > 0 && frequency < kHighestFrequency) && !(series && frequency == 0)) {
+      bytes->refuse(fmt::format("it has a channel at {} MHz", frequency / kMegahertz));
+    }
+  }
+  if (!(std::abs(it.channel_width) < kHighestFrequency) || (it.channel_width == 0 && !series)) {
+    bytes->refuse(fmt::format("its channels are {} MHz wide", it.channel_width / kMegahertz));
+  }
+  if (!it.is_voltages() && it.channels() * it.codes() * it.coding.bits % 8 != 0) {
+    bytes->refuse("its spectra do not fill whole bytes");
+  }
+}
+
+int64_t FlatFile::sample_bits() const {
+  return observation.channels() * observation.codes() * observation.coding.bits;
+}
+
+void FlatFile::check_end(int64_t data_bytes) {
+  const int64_t samples = data_bytes * 8 / sample_bits();
+  if (promised_ && samples < *promised_) {
+    warn(fmt::format("the file is cut short: it has {} of the {} samples that its header gives",
+                     samples, *promised_));
+  } else if (data_bytes * 8 % sample_bits() != 0) {
+    warn(fmt::format("the file is cut short inside a sample; the first {} are used", samples));
+  }
+}
+
+void FlatFile::begin_at(int64_t offset, std::optional<int64_t> promised) {
+  check_observation();
+  offset_ = offset;
+  promised_ = promised;
+  const int64_t one = divide_up(sample_bits(), 8);
+  if (bytes->available(offset, one) < one) bytes->refuse("it has no whole sample");
+  if (const std::optional<int64_t> size = bytes->size()) {
+    observation.samples = (*size - offset) * 8 / sample_bits();
+    check_end(*size - offset);
+  }
+}
+
+std::optional<Stretch> FlatFile::next(int64_t wanted) {
+  if (!kept_.empty()) {
+    const auto part =
+        std::ranges::partition_point(kept_, [&](Share it) { return it.end() <= position_; });
+    if (part == kept_.end()) return std::nullopt;
+    position_ = std::max(position_, part->first);
+    wanted = std::min(wanted, part->end() - position_);
+  }
+  if (sample_bits() % 8 != 0) wanted = round_up(wanted, kWholeBytes);
+  const int64_t offset = offset_ + position_ * sample_bits() / 8;
+  bytes->forget_before(offset);
+  const int64_t found = bytes->available(offset, wanted * sample_bits() / 8);
+  const Stretch stretch{position_, found * 8 / sample_bits(), offset};
+  if (stretch.samples == 0) {
+    if (!bytes->size()) check_end(offset + found - offset_);
+    return std::nullopt;
+  }
+  position_ += stretch.samples;
+  return stretch;
+}
+
+}  // namespace feedhorn::pulsar

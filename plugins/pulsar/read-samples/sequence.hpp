@@ -1,0 +1,52 @@
+// Files that follow each other in time, as one stream.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pulsar/formats/sample_file.hpp"
+
+namespace feedhorn::pulsar {
+
+/// A stretch on the time axis of the whole sequence.
+struct Piece : Stretch {
+  const SampleFile* file = nullptr;
+};
+
+class Sequence {
+ public:
+  /// The files may come in any order and format, but must agree on the band and the coding.
+  Sequence(const std::vector<std::string>& paths, bool plain);
+
+  const Observation& observation() const { return observation_; }
+  bool has_pipe() const;
+
+  /// At most `most` samples, or the fewest that fill whole bytes.
+  std::optional<Piece> next(int64_t most);
+  void rewind();
+  void cancel() const;
+  /// Those that have not been taken before.
+  std::vector<std::string> take_warnings();
+
+ private:
+  struct Member {
+    std::unique_ptr<SampleFile> file;
+    int64_t first_sample = 0;
+    size_t warnings_taken = 0;
+  };
+
+  void place(Member& member, const Member& before) const;
+  bool fetch(int64_t wanted);
+  int64_t step_bits() const;
+  void skip(int64_t samples);
+
+  std::vector<Member> members_;
+  Observation observation_;
+  size_t current_ = 0;
+  Piece rest_;  ///< what is left of the last stretch
+  int64_t end_ = 0;
+};
+
+}  // namespace feedhorn::pulsar

@@ -1,0 +1,90 @@
+#include "pulsar/read-samples/share_reader.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+
+#include "common/parallel.hpp"
+
+namespace feedhorn::pulsar {
+namespace {
+
+constexpr int64_t kJobBytes = int64_t{1} << 19;
+
+/// A sample of the whole band is `groups` runs of channels, one for each product of a filterbank.
+struct Row {
+  explicit Row(const Observation& stream)
+      : groups(stream.is_voltages() ? 1 : stream.polarisations),
+        channel_bits(stream.codes() / groups * stream.coding.bits) {}
+
+  int64_t groups, channel_bits;
+};
+
+void read_columns(const Observation& stream, const Piece& piece, int threads, uint8_t* to) {
+  const Row row(stream);
+  const int64_t whole = stream.channels() * row.channel_bits / 8;
+  const int64_t skipped = stream.share.first * row.channel_bits / 8;
+  const int64_t mine = stream.share.count * row.channel_bits / 8;
+  parallel_ranges(
+      threads, piece.samples * row.groups, divide_up(kJobBytes, whole),
+      [&](int64_t first, int64_t end, int /*thread*/) {
+        const auto runs = std::make_unique_for_overwrite<uint8_t[]>((end - first) * whole);
+        piece.file->bytes->read(piece.offset + first * whole, (end - first) * whole, runs.get());
+        for (int64_t run = first; run < end; ++run) {
+          std::memcpy(to + run * mine, &runs[(run - first) * whole + skipped], mine);
+        }
+      });
+}
+
+}  // namespace
+
+Share share_of_channels(const Observation& stream, int rank, int ranks) {
+  const int64_t bits = Row(stream).channel_bits;
+  int64_t unit = 8 / std::gcd<int64_t>(8, bits);
+  if (stream.channels() % unit != 0) unit = stream.channels();
+  return Share::of(stream.channels(), rank, ranks,
+                   stream.order == Order::kTimeChannelPol ? unit : 1);
+}
+
+Shape shape_of(const Observation& stream, int64_t samples) {
+  const int64_t bits = stream.codes() * stream.coding.bits;
+  const int64_t channels = stream.share.count;
+  if (stream.order != Order::kTimeChannelPol) return {channels, divide_up(samples * bits, 8)};
+  if (channels * bits % 8 == 0) return {samples, channels * bits / 8};
+  return {1, divide_up(samples * channels * bits, 8)};
+}
+
+void read_share(const Observation& stream, const Piece& piece, int threads, uint8_t* to) {
+  const Shape shape = shape_of(stream, piece.samples);
+  const int64_t total = shape[0] * shape[1];
+  if (total == 0) return;
+  const bool by_channel = stream.order != Order::kTimeChannelPol;
+  if (by_channel || stream.share.count == stream.channels()) {
+    const int64_t length = by_channel ? shape[1] : total;
+    const int64_t parts = divide_up(length, kJobBytes);
+    parallel_jobs(threads, total / length * parts, [&](int64_t job, int /*thread*/) {
+      const int64_t run = job / parts;
+      const int64_t first = job % parts * kJobBytes;
+      piece.file->bytes->read(
+          piece.offset + (stream.share.first + run) * piece.channel_bytes + first,
+          std::min(kJobBytes, length - first), to + run * length + first);
+    });
+  } else {
+    read_columns(stream, piece, threads, to);
+  }
+  if (!piece.file->big_endian) return;
+  const int64_t width = stream.coding.bits / 8;
+  parallel_ranges(threads, total, kJobBytes, [&](int64_t first, int64_t end, int /*thread*/) {
+    for (int64_t at = first; at < end; at += width) std::reverse(to + at, to + at + width);
+  });
+}
+
+std::vector<float> values_of_share(const Observation& stream, const std::vector<float>& values) {
+  std::vector<float> mine;
+  for (auto run = values.begin(); run != values.end(); run += stream.channels()) {
+    mine.insert(mine.end(), run + stream.share.first, run + stream.share.end());
+  }
+  return mine;
+}
+
+}  // namespace feedhorn::pulsar

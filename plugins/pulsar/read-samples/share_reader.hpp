@@ -1,0 +1,21 @@
+// Reads one rank's channels of a piece.
+#pragma once
+
+#include "pulsar/read-samples/sequence.hpp"
+
+namespace feedhorn::pulsar {
+
+/// Shares are cut between whole bytes.
+Share share_of_channels(const Observation& stream, int rank, int ranks);
+
+/// Of the bytes that `read_share` gives: [time][bytes] or [channel][bytes]. Where a sample is
+/// shorter than a byte, times are packed into one row.
+Shape shape_of(const Observation& stream, int64_t samples);
+
+/// Gives the file's own codes, in this machine's byte order.
+void read_share(const Observation& stream, const Piece& piece, int threads, uint8_t* to);
+
+/// Of values that are [polarisation][channel] or [channel].
+std::vector<float> values_of_share(const Observation& stream, const std::vector<float>& values);
+
+}  // namespace feedhorn::pulsar
