@@ -1,5 +1,6 @@
 add_library(pulsar-common STATIC
-  common/mjd.cpp common/observation.cpp common/predictor.cpp common/text.cpp)
+  common/ephemeris.cpp common/mjd.cpp common/observation.cpp common/predictor.cpp
+  common/product_map.cpp common/text.cpp)
 target_link_libraries(pulsar-common PUBLIC plugin-support)
 
 add_library(pulsar-archive STATIC archive/archive.cpp)
@@ -9,6 +10,11 @@ add_library(pulsar-formats STATIC
   formats/byte_source.cpp formats/fields.cpp formats/sample_file.cpp formats/summary.cpp
   formats/dada.cpp formats/guppi.cpp formats/presto.cpp formats/psrfits.cpp formats/sigproc.cpp)
 target_link_libraries(pulsar-formats PUBLIC pulsar-common PRIVATE fits-file)
+foreach(format Dada Guppi Presto Psrfits Sigproc)
+  string(TOLOWER ${format} name)
+  feedhorn_add_plugin(format-${name} SOURCES formats/plugin.cpp LIBRARIES pulsar-formats)
+  target_compile_definitions(format-${name} PRIVATE FEEDHORN_FORMAT=k${format})
+endforeach()
 
 feedhorn_add_plugin(stage-read-samples
   SOURCES read-samples/read_samples.cpp read-samples/sequence.cpp read-samples/share_reader.cpp
@@ -19,3 +25,36 @@ foreach(part search fldo)
     add_subdirectory(${part})
   endif()
 endforeach()
+
+add_library(timing-kernels-cpu STATIC
+  kernels/bins.cpp kernels/cpu/convolver.cpp kernels/cpu/kernels.cpp)
+target_link_libraries(timing-kernels-cpu PUBLIC pulsar-common PRIVATE simd-support)
+if(FEEDHORN_HAVE_CUDA)
+  add_library(timing-kernels-cuda STATIC kernels/cuda/convolver.cu kernels/cuda/kernels.cu)
+  add_as_cuda(timing-kernels-cuda kernels/bins.cpp)
+  target_link_libraries(timing-kernels-cuda PUBLIC pulsar-common cuda-support)
+endif()
+
+# Host code of both devices' stages, compiled once.
+add_library(coherent-stage OBJECT dedisp/block_plan.cpp dedisp/coherent.cpp)
+add_library(fold-sums OBJECT fold/phases.cpp fold/profile_sums.cpp)
+target_link_libraries(coherent-stage PRIVATE pulsar-common)
+target_link_libraries(fold-sums PRIVATE pulsar-common)
+
+add_plugin_on_each_device(stage-dedisp timing-kernels dedisp/dedisp.cpp $<TARGET_OBJECTS:coherent-stage>)
+foreach(device cpu cuda)
+  if(TARGET incoherent-${device})
+    target_link_libraries(stage-dedisp-${device} PRIVATE incoherent-${device})
+    target_compile_definitions(stage-dedisp-${device} PRIVATE FEEDHORN_INCOHERENT)
+  endif()
+endforeach()
+add_plugin_on_each_device(stage-fold timing-kernels fold/fold.cpp $<TARGET_OBJECTS:fold-sums>)
+foreach(stage detect downsample unpack)
+  add_plugin_on_each_device(stage-${stage} timing-kernels stages/${stage}.cpp)
+endforeach()
+
+feedhorn_add_plugin(stage-write-filterbank
+  SOURCES stages/sigproc_writer.cpp stages/write_filterbank.cpp LIBRARIES timing-kernels-cpu)
+feedhorn_add_plugin(stage-write-archive SOURCES archive/write_archive.cpp LIBRARIES pulsar-archive)
+feedhorn_add_plugin(stage-plot-profiles SOURCES fold/plot_profiles.cpp fold/profile_views.cpp
+                    LIBRARIES pulsar-common)

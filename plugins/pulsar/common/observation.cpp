@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "pulsar/common/spectra.hpp"
+#include "pulsar/common/voltages.hpp"
 
 namespace feedhorn::pulsar {
 namespace {
@@ -99,6 +99,27 @@ Observation input_of(const Value& header, const std::vector<std::string>& kinds)
     throw BadInput(fmt::format("it reads {}, but its input is {}", wanted, given));
   }
   return Observation::of(header);
+}
+
+Voltages Voltages::of(const Observation& stream, const Packet& packet) {
+  const Tensor& data = packet["data"];
+  Voltages it{.data = static_cast<const uint8_t*>(data.raw()),
+              .first_sample = packet.meta["first_sample"].integer(),
+              .samples = packet.meta["samples"].integer(),
+              .channels = stream.share.count,
+              .polarisations = stream.polarisations,
+              .parts = stream.complex ? 2 : 1,
+              .coding = stream.coding};
+  const auto stored = static_cast<int64_t>(data.bytes()) * 8 / it.coding.bits;
+  if (stored < it.samples * it.channels * stream.codes()) {
+    throw Error("a packet of voltages is smaller than its header gives");
+  }
+  const bool by_time = stream.order == Order::kTimeChannelPol;
+  const bool planar = stream.order == Order::kChannelPolTime;
+  it.channel_step = by_time ? stream.codes() : stored / std::max<int64_t>(it.channels, 1);
+  it.polarisation_step = planar ? it.channel_step / it.polarisations : it.parts;
+  it.time_step = planar ? it.parts : stream.codes() * (by_time ? it.channels : 1);
+  return it;
 }
 
 Spectra Spectra::of(const Observation& stream, const Packet& packet) {

@@ -1,0 +1,225 @@
+#include <fmt/core.h>
+
+#include <bit>
+#include <chrono>
+#include <cmath>
+
+#include "feedhorn/stage.hpp"
+#include "pulsar/common/gather.hpp"
+#include "pulsar/fold/profile_sums.hpp"
+#include "pulsar/fold/profiles.hpp"
+
+namespace feedhorn::pulsar {
+namespace {
+
+constexpr double kUsualSubint = 10;
+constexpr double kFewestSubints = 16;
+constexpr double kFewestTurns = 8;
+constexpr double kUsualBins = 1024;
+
+class Fold : public Stage {
+ public:
+  static Description describe() {
+    std::vector<Parameter> parameters = phase_parameters();
+    parameters.insert(
+        parameters.end(),
+        {Parameter::real("dm", "For the archive; by default the polyco's, or else the input's")
+             .range(0.0, 1e6)
+             .optional(),
+         Parameter::integer("nbin", "By default a power of two that the samples fill, up to 1024")
+             .range(2, 1 << 20)
+             .optional(),
+         Parameter::time("subint",
+                         "Of a sub-integration; by default about 10 s, or less for short files")
+             .range("1us", "1000h")
+             .optional(),
+         Parameter::choice("products", {"auto", "intensity", "coherency", "stokes"},
+                           "auto keeps all that the input has")
+             .by_default("auto")});
+    return {.name = "fold",
+            .summary = "Folds voltages, a filterbank or a time series into sub-integrations",
+            .device = FEEDHORN_DEVICE,
+            .inputs = {"any"},
+            .output = kind::kProfiles,
+            .parameters = parameters};
+  }
+
+  Fold(Host host, Value parameters)
+      : context_(host), ranks_(host), parameters_(std::move(parameters)) {}
+
+  StagePlan configure(const std::vector<Value>& inputs) override {
+    input_ = input_of(inputs[0], {kind::kVoltages, kind::kFilterbank});
+    Observation& output = folding_.observation = unpacked(input_);
+    map_ = ProductMap::convert(output, parameters_["products"].text());
+    output.kind = kind::kProfiles;
+    if (ranks_.count > 1 && ranks_.reduced(static_cast<double>(input_.share.count), FH_SUM) >
+                                static_cast<double>(input_.channels())) {
+      throw BadInput("its ranks must share out the channels");
+    }
+    output.share = {0, ranks_.rank == 0 ? input_.channels() : 0};
+    folding_.predictor = chosen_predictor(context_.host, parameters_, input_);
+    const double period = period_at(0);
+    if (input_.samples) period_at(*input_.samples - 1);
+    const double filled = std::clamp(period / input_.sample_time, 2.0, kUsualBins);
+    folding_.bins = parameters_.has("nbin") ? parameters_["nbin"].integer()
+                                            : std::bit_floor(static_cast<uint32_t>(filled));
+    folding_.dm = chosen_dm();
+    subint_samples_ = subint_samples(period);
+    folding_.subint = static_cast<double>(subint_samples_) * input_.sample_time;
+    sums_ = std::make_unique<ProfileSums>(
+        context_, input_.is_voltages() ? unpacked(input_) : input_, folding_.bins);
+    context_.host.record("period_s", period);
+    context_.host.record("dm", folding_.dm);
+    context_.host.record("nbin", folding_.bins);
+    context_.host.record("subint_s", folding_.subint);
+    return {.header = folding_.header(), .memory_bytes = 3 * sums_->bytes(), .repeatable = true};
+  }
+
+  void prepare(const Value& /*requests*/) override { started_ = Clock::now(); }
+
+  void process(int /*input*/, const Packet& packet, const Outlet& outlet) override {
+    const Packet data = input_.is_voltages() ? unpacked(context_, input_, packet) : packet;
+    const Share all{packet.meta["first_sample"].integer(), packet.meta["samples"].integer()};
+    for (int64_t first = all.first; first < all.end();) {
+      if (first / subint_samples_ != open_.number) emit(outlet);
+      open_.number = first / subint_samples_;
+      const Share part{first, std::min(all.end(), (open_.number + 1) * subint_samples_) - first};
+      sums_->add(data, first - all.first, Ramps(folding_.predictor, input_, part, folding_.bins));
+      open_.samples += part.count;
+      open_.moment +=
+          static_cast<double>(part.count) * static_cast<double>(part.first + part.end() - 1) / 2;
+      first = part.end();
+    }
+  }
+
+  Next finish(const Outlet& outlet) override {
+    emit(outlet);
+    if (subints_ == 0) {
+      throw BadInput(input_.origin +
+                     ": no sample is left to fold: the data are lost, or shorter "
+                     "than the dispersion smearing");
+    }
+    const Host& host = context_.host;
+    if (ranks_.reduced(damaged_ ? 1 : 0, FH_MAX) > 0) {
+      host.warn(input_.origin + ": profiles with values that are not finite get no weight");
+    }
+    if (const auto empty = std::ranges::count(hits_, 0.0); empty > 0) {
+      host.warn(
+          fmt::format("{} of the {} bins got no sample, and hold the mean", empty, hits_.size()));
+    }
+    const double seconds = static_cast<double>(samples_) * input_.sample_time;
+    host.record("subints", subints_);
+    host.record("samples", samples_);
+    host.record("hits", Value::list({std::ranges::min(hits_), std::ranges::max(hits_)}));
+    host.record("folded_s", seconds);
+    host.record("real_time_factor",
+                seconds / std::chrono::duration<double>(Clock::now() - started_).count());
+    return Next::kDone;
+  }
+
+  void rewind() override {
+    subints_ = samples_ = 0;
+    hits_.clear();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct OpenSubint {
+    int64_t number = 0, samples = 0;
+    double moment = 0;  ///< the sum of its samples' numbers
+  };
+
+  double period_at(int64_t sample) const {
+    const Mjd time = input_.time_of(static_cast<double>(sample));
+    folding_.predictor.require(time, time);
+    const double period = 1 / folding_.predictor.nearest(time).frequency(time);
+    if (!(period >= 2 * input_.sample_time && std::isfinite(period))) {
+      throw BadInput(
+          fmt::format("{}: the period at MJD {:.6f} is {:.6g} s, less than two samples of {:.6g} s",
+                      input_.origin, time.days(), period, input_.sample_time));
+    }
+    return period;
+  }
+
+  double chosen_dm() const {
+    if (parameters_.has("dm")) return parameters_["dm"].real();
+    if (!parameters_.has("period")) return folding_.predictor.dm;
+    if (!input_.dm && input_.channels() > 1)
+      context_.host.warn("no dm is given, so it is taken as 0");
+    return input_.dm.value_or(0);
+  }
+
+  int64_t subint_samples(double period) const {
+    if (parameters_.has("subint")) {
+      return std::max<int64_t>(1, std::llround(parameters_["subint"].real() / input_.sample_time));
+    }
+    const double shortest = kFewestTurns * period;
+    if (!input_.samples) return std::llround(std::max(kUsualSubint, shortest) / input_.sample_time);
+    // Equal parts leave no sliver at the end.
+    const double duration = static_cast<double>(*input_.samples) * input_.sample_time;
+    const double parts = std::min(std::max(kFewestSubints, std::round(duration / kUsualSubint)),
+                                  duration / shortest);
+    return divide_up(*input_.samples, std::max<int64_t>(1, static_cast<int64_t>(parts)));
+  }
+
+  /// In host memory, since the stages that take profiles work there.
+  template <class T>
+  Tensor host_tensor(const Shape& shape) const {
+    const DataType type = DataType::of<T>();
+    return {context_.device.allocate(byte_count(type, shape), FH_MEMORY_PINNED), type, shape};
+  }
+
+  void emit(const Outlet& outlet) {
+    const OpenSubint subint = std::exchange(open_, {});
+    if (subint.samples == 0) return;
+    const Phase timer(context_.host, "ending sub-integrations");
+    MeanProfiles means = sums_->take(map_);
+    const int64_t bins = folding_.bins;
+    ++subints_;
+    samples_ += subint.samples;
+    damaged_ = damaged_ || means.damaged;
+    hits_.resize(bins);
+    std::ranges::transform(hits_, means.hits, hits_.begin(), std::plus());
+    const std::vector<float> values = gather_on_first(ranks_, std::move(means.values));
+    const std::vector<float> counts = gather_on_first(ranks_, std::move(means.weights));
+    if (ranks_.rank != 0) return;
+
+    const int64_t channels = input_.channels();
+    const Tensor profiles = host_tensor<float>({map_.outputs, channels, bins});
+    const Tensor weights = host_tensor<float>({channels});
+    const Tensor hits = host_tensor<double>({bins});
+    for (int64_t channel = 0; channel < channels; ++channel) {
+      weights.data<float>()[channel] = counts[channel] / static_cast<float>(subint_samples_);
+      for (int product = 0; product < map_.outputs; ++product) {
+        std::copy_n(&values[(channel * map_.outputs + product) * bins], bins,
+                    profiles.data<float>() + (product * channels + channel) * bins);
+      }
+    }
+    std::ranges::copy(means.hits, hits.data<double>());
+    Packet packet;
+    const auto samples = static_cast<double>(subint.samples);
+    packet.meta.set("middle", subint.moment / samples * input_.sample_time);
+    packet.meta.set("duration", samples * input_.sample_time);
+    outlet.emit(packet.set("profiles", profiles).set("weights", weights).set("hits", hits));
+  }
+
+  Context context_;
+  Ranks ranks_;
+  Value parameters_;
+  Observation input_;
+  Folding folding_;
+  ProductMap map_;
+  int64_t subint_samples_ = 0;
+  std::unique_ptr<ProfileSums> sums_;
+  OpenSubint open_;
+  int64_t subints_ = 0, samples_ = 0;
+  std::vector<double> hits_;
+  bool damaged_ = false;
+  Clock::time_point started_;
+};
+
+}  // namespace
+}  // namespace feedhorn::pulsar
+
+FEEDHORN_PLUGIN(feedhorn::pulsar::Fold, feedhorn::Stage)

@@ -1,0 +1,96 @@
+#include "pulsar/fold/phases.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "pulsar/common/ephemeris.hpp"
+#include "pulsar/common/text.hpp"
+
+namespace feedhorn::pulsar {
+namespace {
+
+/// Seconds. A chord this long misses by 4e-8 turns at 1 kHz and 1000 m/s^2.
+constexpr double kLongestRamp = 0.01;
+
+uint64_t fixed_point(double turns) {
+  return static_cast<uint64_t>((turns - std::floor(turns)) * 0x1p63) << 1;
+}
+
+Mjd epoch_of(const std::string& text, const Observation& stream) {
+  if (upper_case(text) == "START") return stream.start;
+  if (upper_case(text) == "MIDDLE") {
+    if (!stream.samples) throw BadInput("epoch: a pipe has no known middle; give an MJD");
+    return stream.time_of(static_cast<double>(*stream.samples) / 2);
+  }
+  const std::optional<Mjd> epoch = Mjd::parse(text);
+  if (!epoch) throw BadInput(fmt::format("epoch: '{}' is not start, middle or an MJD", text));
+  return *epoch;
+}
+
+Predictor from_period(const Value& parameters, const Observation& stream) {
+  if (parameters.has("pdot") && parameters.has("accel")) {
+    throw BadInput("give pdot or accel, not both");
+  }
+  const double period = parameters["period"].real();
+  double derivative = parameters.has("pdot") ? parameters["pdot"].real() : 0;
+  if (parameters.has("accel"))
+    derivative = period * parameters["accel"].real() / units::kLightSpeed;
+  const std::string epoch = parameters.has("epoch") ? parameters["epoch"].text() : "start";
+  return Predictor::of_period(epoch_of(epoch, stream), period, derivative);
+}
+
+}  // namespace
+
+std::vector<Parameter> phase_parameters() {
+  return {
+      Parameter::path("polyco", "TEMPO polycos for the site").optional(),
+      Parameter::path("par", "An ephemeris, which needs tempo2").optional(),
+      Parameter::real("period", "Seconds at the site, at the epoch").range(1e-6, 1e6).optional(),
+      Parameter::real("pdot", "The period's derivative").range(-1.0, 1.0).optional(),
+      Parameter::real("accel", "In m/s^2; above 0 it lengthens the period")
+          .range(-1e6, 1e6)
+          .optional(),
+      Parameter::text("epoch",
+                      "Of the period and of phase 0: start (the default), middle or an MJD")
+          .optional()};
+}
+
+Predictor chosen_predictor(Host host, const Value& parameters, const Observation& stream) {
+  const auto given = [&](const char* key) { return parameters.has(key) ? 1 : 0; };
+  if (given("period") + given("polyco") + given("par") != 1) {
+    throw BadInput("give one of period, polyco and par");
+  }
+  if (parameters.has("period")) return from_period(parameters, stream);
+  if (given("pdot") + given("accel") + given("epoch") > 0) {
+    throw BadInput("pdot, accel and epoch go with period, not with polyco or par");
+  }
+  const std::string path = parameters[parameters.has("par") ? "par" : "polyco"].text();
+  host.protect_input(path);
+  Predictor predictor =
+      parameters.has("par") ? predictor_of_par(path, stream) : Predictor::read_polyco(path);
+  const std::string site = upper_case(predictor.site);
+  if (stream.barycentric && site != "@" && site != "BAT" && site != "SSB") {
+    host.warn(fmt::format("{} is barycentred, but {} is for the site {}", stream.origin, path,
+                          predictor.site));
+  }
+  return predictor;
+}
+
+Ramps::Ramps(const Predictor& predictor, const Observation& stream, Share wanted, int64_t bins)
+    : shift(std::max(0, std::ilogb(kLongestRamp / stream.sample_time))) {
+  const int64_t length = int64_t{1} << shift;
+  samples = {wanted.first % length, wanted.count};
+  const auto time_of = [&](int64_t sample) { return stream.time_of(static_cast<double>(sample)); };
+  predictor.require(time_of(wanted.first), time_of(wanted.end() - 1));
+  for (int64_t first = wanted.first - samples.first; first < wanted.end(); first += length) {
+    const Polynomial& block = predictor.nearest(time_of(first + length / 2));
+    const Turns start = block.phase(time_of(first));
+    const double step =
+        (block.phase(time_of(first + length)) - start) / static_cast<double>(length);
+    ramps.push_back(
+        {fixed_point(start.fraction + 0.5 / static_cast<double>(bins)), fixed_point(step)});
+  }
+}
+
+}  // namespace feedhorn::pulsar

@@ -1,0 +1,38 @@
+// The stream kind "profiles". The first rank gets a packet for each sub-integration, with the
+// whole band.
+#pragma once
+
+#include "feedhorn/tensor.hpp"
+#include "pulsar/archive/archive.hpp"
+
+namespace feedhorn::pulsar {
+
+struct Folding {
+  Observation observation;
+  Predictor predictor;
+  double dm = 0;  ///< of the delays between channels, which are left in
+  int64_t bins = 0;
+  double subint = 0;  ///< seconds from one sub-integration to the next
+
+  static Folding of(const Value& header) {
+    return {Observation::of(header), Predictor::of(header["predictor"]), header["fold_dm"].real(),
+            header["bins"].integer(), header["subint"].real()};
+  }
+
+  Value header() const {
+    Value result = observation.header();
+    result.set("kind", kind::kProfiles).set("predictor", predictor.value());
+    return result.set("fold_dm", dm).set("bins", bins).set("subint", subint);
+  }
+};
+
+/// It only points into the packet, which must be in host memory.
+inline SubIntegration sub_integration_of(const Packet& packet) {
+  const auto floats = [&](const char* name) {
+    return std::span(packet[name].data<const float>(), packet[name].count());
+  };
+  return {packet.meta["middle"].real(), packet.meta["duration"].real(), floats("profiles"),
+          floats("weights")};
+}
+
+}  // namespace feedhorn::pulsar

@@ -1,0 +1,44 @@
+// The kernels that are written once for both devices.
+#include "common/loops.hpp"
+#include "pulsar/kernels/kernels.hpp"
+
+namespace feedhorn::pulsar {
+
+void bin_by_phase(const Context& context, const PhaseRamp* ramps, int shift, Share samples,
+                  int64_t bins, int32_t* bin_of, double* hits) {
+  const int64_t first = samples.first;
+  add_to_bins(
+      context, samples.count, 1,
+      [=] FH_PORTABLE(int64_t i, int64_t /*column*/) {
+        const PhaseRamp ramp = ramps[(first + i) >> shift];
+        const uint64_t phase = ramp.start + ramp.step * ((first + i) & ((int64_t{1} << shift) - 1));
+        bin_of[i] = static_cast<int32_t>((phase >> 24) * bins >> 40);
+        return Binned{bin_of[i], 1};
+      },
+      hits);
+}
+
+void bin_by_time(const Context& context, int64_t samples, int64_t skipped, int64_t factor,
+                 int32_t* bin_of) {
+  for_each(context, samples, 1, [=] FH_PORTABLE(int64_t i, int64_t /*column*/) {
+    bin_of[i] = static_cast<int32_t>((i + skipped) / factor);
+  });
+}
+
+void average(const Context& context, const double* sums, int64_t bins, int polarisations,
+             int64_t channels, int64_t factor, float* to) {
+  const int64_t outputs = channels / factor;
+  for_each(context, bins, outputs, [=] FH_PORTABLE(int64_t bin, int64_t output) {
+    const double* planes = sums + bin * (polarisations + 1) * channels + output * factor;
+    double weight = 0;
+    for (int64_t i = 0; i < factor; ++i) weight += planes[polarisations * channels + i];
+    for (int plane = 0; plane < polarisations; ++plane) {
+      double sum = 0;
+      for (int64_t i = 0; i < factor; ++i) sum += planes[plane * channels + i];
+      to[(bin * polarisations + plane) * outputs + output] =
+          weight > 0 ? static_cast<float>(sum / weight) : 0;
+    }
+  });
+}
+
+}  // namespace feedhorn::pulsar

@@ -1,0 +1,76 @@
+// The kernels of the timing stages. Each device has its own; all pointers are to its memory.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "pulsar/common/product_map.hpp"
+
+namespace feedhorn::pulsar {
+
+/// To [channel][polarisation][time][part].
+void unpack(const Context& context, const Voltages& voltages, float* to);
+/// To [time][polarisation][channel].
+void unpack(const Context& context, const Spectra& spectra, float* to);
+
+/// A packet of either kind with its data as floats.
+inline Packet unpacked(const Context& context, const Observation& stream, Packet packet) {
+  if (is_unpacked(stream)) {
+    const bool scaled =
+        std::ranges::any_of(packet.tensors(), [](const auto& it) { return it.first == "scales"; });
+    if (!scaled) return packet;
+  }
+  const int64_t samples = packet.meta["samples"].integer();
+  const int64_t channels = stream.share.count;
+  const bool complex = stream.is_voltages() && stream.complex;
+  const Tensor data =
+      context.device.tensor(complex ? DataType::complex(32) : DataType::real(32),
+                            stream.is_voltages() ? Shape{channels, stream.polarisations, samples}
+                                                 : Shape{samples, stream.polarisations, channels});
+  if (stream.is_voltages()) {
+    unpack(context, Voltages::of(stream, packet), static_cast<float*>(data.raw()));
+  } else {
+    unpack(context, Spectra::of(stream, packet), data.data<float>());
+  }
+  Packet result = sample_packet(data, packet.meta["first_sample"].integer(), samples);
+  for (const auto& [name, tensor] : packet.tensors()) {
+    if (name == "weights") result.set(name, tensor);
+  }
+  return result;
+}
+
+/// From unpacked complex voltages to [time][product][channel].
+void detect(const Context& context, const Voltages& voltages, const ProductMap& map, float* to);
+
+/// Which bin each of some samples of a packet falls in.
+struct Binning {
+  Share times;  ///< from the start of the packet
+  const int32_t* bin_of = nullptr;
+  int64_t bins = 0;
+};
+
+/// Threads that share a channel each add to a copy of the sums.
+int64_t copies_of_voltage_sums(const Context& context, int64_t channels);
+/// Adds the coherency products of unpacked complex voltages to [copy][channel][bin][4].
+void add_voltages(const Context& context, const Voltages& voltages, const Binning& binning,
+                  double* sums);
+/// Adds weighted values to [bin][polarisation + 1][channel], and the weights to the last plane.
+void add_spectra(const Context& context, const Spectra& spectra, const Binning& binning,
+                 double* sums);
+
+/// The phase over a power of two of samples, in units of 2^-64 turns.
+struct PhaseRamp {
+  uint64_t start, step;
+};
+
+/// Ramp k begins at sample k 2^shift; the samples are counted likewise. Adds to `hits` [bin].
+void bin_by_phase(const Context& context, const PhaseRamp* ramps, int shift, Share samples,
+                  int64_t bins, int32_t* bin_of, double* hits);
+/// Sample i falls in bin (i + skipped) / factor.
+void bin_by_time(const Context& context, int64_t samples, int64_t skipped, int64_t factor,
+                 int32_t* bin_of);
+/// From the sums of add_spectra to means [bin][polarisation][channel / factor].
+void average(const Context& context, const double* sums, int64_t bins, int polarisations,
+             int64_t channels, int64_t factor, float* to);
+
+}  // namespace feedhorn::pulsar
