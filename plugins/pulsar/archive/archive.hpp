@@ -11,7 +11,7 @@
 
 namespace feedhorn::pulsar {
 
-/// Bin k is centred on phase k / bins, and the delays between channels are left in.
+/// Bin k begins at phase k / bins, and the delays between channels are left in.
 struct SubIntegration {
   double middle = 0;                ///< seconds after the observation's start
   double duration = 0;              ///< seconds of data

@@ -27,7 +27,8 @@ class WriteArchive : public Stage {
   }
 
   void process(int /*input*/, const Packet& packet, const Outlet& /*outlet*/) override {
-    if (!archive_) {
+    if (is_partial(packet)) return;
+ if (!archive_) {
       archive_ = std::make_unique<ArchiveWriter>(temporary_, path_, folding_.observation,
                                                  folding_.predictor, folding_.dm, folding_.bins);
     }

@@ -13,8 +13,9 @@ namespace feedhorn::pulsar {
 namespace {
 
 constexpr double kUsualSubint = 10;
-constexpr double kFewestSubints = 16;
 constexpr double kFewestTurns = 8;
+/// Partial profiles bring a stream up to this many packets.
+constexpr double kAmpleSteps = 32;
 constexpr double kUsualBins = 1024;
 
 class Fold : public Stage {
@@ -30,7 +31,7 @@ class Fold : public Stage {
              .range(2, 1 << 20)
              .optional(),
          Parameter::time("subint",
-                         "Of a sub-integration; by default about 10 s, or less for short files")
+                         "Of a sub-integration; by default about 10 s")
              .range("1us", "1000h")
              .optional(),
          Parameter::choice("products", {"auto", "intensity", "coherency", "stokes"},
@@ -65,26 +66,33 @@ class Fold : public Stage {
                                             : std::bit_floor(static_cast<uint32_t>(filled));
     folding_.dm = chosen_dm();
     subint_samples_ = subint_samples(period);
-    folding_.subint = static_cast<double>(subint_samples_) * input_.sample_time;
+    step_samples_ = step_samples(period);
+ folding_.step = static_cast<double>(step_samples_) * input_.sample_time;
     sums_ = std::make_unique<ProfileSums>(
         context_, input_.is_voltages() ? unpacked(input_) : input_, folding_.bins);
     context_.host.record("period_s", period);
     context_.host.record("dm", folding_.dm);
     context_.host.record("nbin", folding_.bins);
-    context_.host.record("subint_s", folding_.subint);
+    context_.host.record("subint_s", static_cast<double>(subint_samples_) * input_.sample_time);
     return {.header = folding_.header(), .memory_bytes = 3 * sums_->bytes(), .repeatable = true};
   }
 
-  void prepare(const Value& /*requests*/) override { started_ = Clock::now(); }
+  void prepare(const Value& requests) override {
+    if (!requests.has(kPartialProfiles)) step_samples_ = subint_samples_;
+    started_ = Clock::now();
+  }
 
   void process(int /*input*/, const Packet& packet, const Outlet& outlet) override {
     const Packet data = input_.is_voltages() ? unpacked(context_, input_, packet) : packet;
     const Share all{packet.meta["first_sample"].integer(), packet.meta["samples"].integer()};
     for (int64_t first = all.first; first < all.end();) {
-      if (first / subint_samples_ != open_.number) emit(outlet);
-      open_.number = first / subint_samples_;
-      const Share part{first, std::min(all.end(), (open_.number + 1) * subint_samples_) - first};
-      sums_->add(data, first - all.first, Ramps(folding_.predictor, input_, part, folding_.bins));
+      const int64_t number = first / subint_samples_;
+      if (number != open_.number) end_subint(outlet);
+      if (first >= open_.step_end && open_.samples > 0) emit(sums_->means(map_), true, outlet);
+      open_.number = number;
+      open_.step_end = number * subint_samples_ + std::min(subint_samples_, round_up(first % subint_samples_ + 1, step_samples_));
+      const Share part{first, std::min(all.end(), open_.step_end) - first};
+      sums_->add(data, first - all.first, Ramps(folding_.predictor, input_, part));
       open_.samples += part.count;
       open_.moment +=
           static_cast<double>(part.count) * static_cast<double>(part.first + part.end() - 1) / 2;
@@ -93,8 +101,7 @@ class Fold : public Stage {
   }
 
   Next finish(const Outlet& outlet) override {
-    emit(outlet);
-    if (subints_ == 0) {
+    end_subint(outlet); if (subints_ == 0) {
       throw BadInput(input_.origin +
                      ": no sample is left to fold: the data are lost, or shorter "
                      "than the dispersion smearing");
@@ -126,7 +133,7 @@ class Fold : public Stage {
   using Clock = std::chrono::steady_clock;
 
   struct OpenSubint {
-    int64_t number = 0, samples = 0;
+    int64_t number = 0, samples = 0, step_end = 0;
     double moment = 0;  ///< the sum of its samples' numbers
   };
 
@@ -154,13 +161,18 @@ class Fold : public Stage {
     if (parameters_.has("subint")) {
       return std::max<int64_t>(1, std::llround(parameters_["subint"].real() / input_.sample_time));
     }
-    const double shortest = kFewestTurns * period;
-    if (!input_.samples) return std::llround(std::max(kUsualSubint, shortest) / input_.sample_time);
+    const double usual = std::max(kUsualSubint, kFewestTurns * period) / input_.sample_time;
+    if (!input_.samples) return std::llround(usual);
     // Equal parts leave no sliver at the end.
-    const double duration = static_cast<double>(*input_.samples) * input_.sample_time;
-    const double parts = std::min(std::max(kFewestSubints, std::round(duration / kUsualSubint)),
-                                  duration / shortest);
-    return divide_up(*input_.samples, std::max<int64_t>(1, static_cast<int64_t>(parts)));
+    return divide_up(*input_.samples, std::max<int64_t>(1, std::llround(static_cast<double>(*input_.samples) / usual)));
+  }
+
+  /// A pipe is taken to be four sub-integrations long.
+  int64_t step_samples(double period) const {
+    const double wanted = std::max(static_cast<double>(input_.samples.value_or(4 * subint_samples_)) / kAmpleSteps,
+                                   kFewestTurns / 2 * period / input_.sample_time);
+    const auto steps = static_cast<int64_t>(static_cast<double>(subint_samples_) / wanted);
+    return divide_up(subint_samples_, std::max<int64_t>(1, steps));
   }
 
   /// In host memory, since the stages that take profiles work there.
@@ -170,17 +182,22 @@ class Fold : public Stage {
     return {context_.device.allocate(byte_count(type, shape), FH_MEMORY_PINNED), type, shape};
   }
 
-  void emit(const Outlet& outlet) {
-    const OpenSubint subint = std::exchange(open_, {});
-    if (subint.samples == 0) return;
+  void end_subint(const Outlet& outlet) {
+    if (open_.samples == 0) return;
     const Phase timer(context_.host, "ending sub-integrations");
-    MeanProfiles means = sums_->take(map_);
-    const int64_t bins = folding_.bins;
+    MeanProfiles means = sums_->means(map_);
+    sums_->clear();
     ++subints_;
-    samples_ += subint.samples;
+    samples_ += open_.samples;
     damaged_ = damaged_ || means.damaged;
-    hits_.resize(bins);
+    hits_.resize(folding_.bins);
     std::ranges::transform(hits_, means.hits, hits_.begin(), std::plus());
+    emit(std::move(means), false, outlet);
+    open_ = {};
+  }
+
+  void emit(MeanProfiles means, bool partial, const Outlet& outlet) const {
+    const int64_t bins = folding_.bins;
     const std::vector<float> values = gather_on_first(ranks_, std::move(means.values));
     const std::vector<float> counts = gather_on_first(ranks_, std::move(means.weights));
     if (ranks_.rank != 0) return;
@@ -198,8 +215,9 @@ class Fold : public Stage {
     }
     std::ranges::copy(means.hits, hits.data<double>());
     Packet packet;
-    const auto samples = static_cast<double>(subint.samples);
-    packet.meta.set("middle", subint.moment / samples * input_.sample_time);
+    const auto samples = static_cast<double>(open_.samples);
+ if (partial) packet.meta.set("partial", true);
+    packet.meta.set("middle", open_.moment / samples * input_.sample_time);
     packet.meta.set("duration", samples * input_.sample_time);
     outlet.emit(packet.set("profiles", profiles).set("weights", weights).set("hits", hits));
   }
@@ -210,7 +228,7 @@ class Fold : public Stage {
   Observation input_;
   Folding folding_;
   ProductMap map_;
-  int64_t subint_samples_ = 0;
+  int64_t subint_samples_ = 0, step_samples_ = 0;
   std::unique_ptr<ProfileSums> sums_;
   OpenSubint open_;
   int64_t subints_ = 0, samples_ = 0;

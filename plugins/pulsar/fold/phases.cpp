@@ -77,7 +77,7 @@ Predictor chosen_predictor(Host host, const Value& parameters, const Observation
   return predictor;
 }
 
-Ramps::Ramps(const Predictor& predictor, const Observation& stream, Share wanted, int64_t bins)
+Ramps::Ramps(const Predictor& predictor, const Observation& stream, Share wanted)
     : shift(std::max(0, std::ilogb(kLongestRamp / stream.sample_time))) {
   const int64_t length = int64_t{1} << shift;
   samples = {wanted.first % length, wanted.count};
@@ -89,7 +89,7 @@ Ramps::Ramps(const Predictor& predictor, const Observation& stream, Share wanted
     const double step =
         (block.phase(time_of(first + length)) - start) / static_cast<double>(length);
     ramps.push_back(
-        {fixed_point(start.fraction + 0.5 / static_cast<double>(bins)), fixed_point(step)});
+        {fixed_point(start.fraction), fixed_point(step)});
   }
 }
 

@@ -13,8 +13,8 @@ Predictor chosen_predictor(Host host, const Value& parameters, const Observation
 
 /// Straight pieces of the phase. They lie on a fixed grid, so that packets' sizes do not matter.
 struct Ramps {
-  /// Bin k is centred on phase k / bins. Refuses samples that the predictor does not cover.
-  Ramps(const Predictor& predictor, const Observation& stream, Share wanted, int64_t bins);
+  /// Refuses samples that the predictor does not cover.
+  Ramps(const Predictor& predictor, const Observation& stream, Share wanted);
 
   int shift;
   Share samples;  ///< from the start of the first ramp

@@ -54,13 +54,13 @@ class PlotProfiles : public Stage {
     facts.set("Period at the start", fmt::format("{:.12g} s, in {} bins", period, folding_.bins));
     facts.set("DM", fmt::format("{:.8g} pc/cm³", folding_.dm));
     const std::string title = it.source.empty() ? folding_.predictor.pulsar : it.source;
-    return {.header = Value::map({{"title", title}, {"facts", facts}})};
+    return {.header = Value::map({{"title", title}, {"facts", facts}}), .requests = Value::map({{kPartialProfiles, true}})};
   }
 
   void process(int /*input*/, const Packet& packet, const Outlet& /*outlet*/) override {
     const SubIntegration subint = sub_integration_of(packet);
-    views_->add(subint, context_.host.threads());
-    seconds_ += subint.duration;
+    views_->add(subint, is_partial(packet), context_.host.threads());
+ if (!is_partial(packet)) seconds_ += subint.duration;
   }
 
   Next finish(const Outlet& outlet) override {
@@ -91,7 +91,7 @@ class PlotProfiles : public Stage {
     std::vector<double> y = stokes(0);
     std::vector<double> x;
     for (size_t i = 0; i < y.size(); ++i) {
-      x.push_back(static_cast<double>(i) / static_cast<double>(y.size()));
+      x.push_back((static_cast<double>(i) + 0.5) / static_cast<double>(y.size()));
     }
     Value names = Value::list({"Total intensity"});
     if (views_->stokes.rows() == 4) {
@@ -122,11 +122,11 @@ class PlotProfiles : public Stage {
     std::ranges::sort(sorted);
     const double lowest = sorted.empty() ? 0 : sorted[sorted.size() / 200];
     const double highest = sorted.empty() ? 0 : sorted[sorted.size() - 1 - sorted.size() / 500];
-    const double edge = -0.5 / static_cast<double>(folding_.bins);
+    
     Value meta = Value::map();
     meta.set("title", title)
         .set("caption", "Total intensity, dedispersed, above the off-pulse level.");
-    meta.set("x_label", "phase (turns)").set("x_range", Value::list({edge, edge + 1}));
+    meta.set("x_label", "phase (turns)").set("x_range", Value::list({0.0, 1.0}));
     meta.set("y_label", label).set("y_range", Value::list({from, to}));
     meta.set("colour_range", Value::list({lowest, highest > lowest ? highest : lowest + 1}));
     return heat_map_figure(context_.device, meta, values, std::ssize(values) / rows.rows());

@@ -71,14 +71,17 @@ double ProfileSums::read_bin(const std::vector<double>& sums, int64_t channel, i
   return planes[stream_.polarisations * channels_];
 }
 
-MeanProfiles ProfileSums::take(const ProductMap& map) {
+void ProfileSums::clear() const {
+  context_.device.zero(sums_.data(), sums_.bytes());
+  context_.device.zero(hits_.data(), hits_.bytes());
+}
+
+MeanProfiles ProfileSums::means(const ProductMap& map) const {
   constexpr int64_t kChannelsInJob = 64;
   const Device& device = context_.device;
   const std::vector<double> sums = device.download(sums_.data(), sums_.size());
   MeanProfiles means{std::vector<float>(channels_ * map.outputs * bins_),
                      std::vector<float>(channels_), device.download(hits_.data(), bins_)};
-  device.zero(sums_.data(), sums_.bytes());
-  device.zero(hits_.data(), hits_.bytes());
   const auto take_channel = [&](int64_t channel, std::vector<double>& weights) {
     float* profiles = &means.values[channel * map.outputs * bins_];
     double total = 0;

@@ -23,8 +23,8 @@ class ProfileSums {
 
   /// Voltages must be unpacked. `skipped` samples of the packet come before those of the ramps.
   void add(const Packet& packet, int64_t skipped, const Ramps& ramps);
-  /// Starts the sums afresh.
-  MeanProfiles take(const ProductMap& map);
+  MeanProfiles means(const ProductMap& map) const;
+ void clear() const;
 
  private:
   int64_t count() const;

@@ -71,17 +71,20 @@ ProfileViews::ProfileViews(const Folding& folding)
     : stokes(folding.bins),
       by_frequency(folding.bins),
       by_time(folding.bins),
-      row_seconds(folding.subint),
+      row_seconds(folding.step),
       folding_(folding) {
   Observation converted = folding.observation;
   map_ = ProductMap::convert(converted, converted.polarisations == 4 ? "stokes" : "intensity");
 }
 
-void ProfileViews::add(const SubIntegration& subint, int threads) {
+void ProfileViews::add(const SubIntegration& subint, bool partial, int threads) {
   const Observation& it = folding_.observation;
   const int64_t bins = folding_.bins;
-  const Mjd middle = it.start + subint.middle;
-  const double spin = folding_.predictor.nearest(middle).frequency(middle);
+  // Partial packets are subtracted from later ones, so must be shifted alike.
+  if (shown_.weighted.empty()) {
+    const Mjd middle = it.start + subint.middle;
+    spin_ = folding_.predictor.nearest(middle).frequency(middle);
+  }
   const int64_t subbands = std::min(kMostSubbands, it.channels());
   std::vector<ProfileRows> sums(subbands, ProfileRows(bins));
   std::vector<double> variances(subbands);
@@ -94,12 +97,10 @@ void ProfileViews::add(const SubIntegration& subint, int threads) {
       const double weight = subint.weights[channel];
       const double turns =
           it.channels() == 1
-              ? 0
-              : spin * dispersion_delay(folding_.dm, it.frequencies[channel], it.centre());
+              ? 0 : spin_ * dispersion_delay(folding_.dm, it.frequencies[channel], it.centre());
       const int64_t shift =
           std::llround((turns - std::floor(turns)) * static_cast<double>(bins)) % bins;
-      for (int output = 0; output < map_.outputs; ++output) {
-        std::ranges::fill(profile, 0.0);
+      for (int output = 0; output < (partial ? 1 : map_.outputs); ++output) { std::ranges::fill(profile, 0.0);
         for (int input = 0; input < it.polarisations; ++input) {
           const double factor = weight * map_.factors[output][input];
           const float* from = &subint.profiles[(input * it.channels() + channel) * bins];
@@ -113,20 +114,31 @@ void ProfileViews::add(const SubIntegration& subint, int threads) {
     }
   });
 
-  while (subint.middle >= kMostTimes * row_seconds) {
-    by_time.halve();
-    row_seconds *= 2;
-  }
+  ProfileRows band(bins);
   for (int64_t subband = 0; subband < subbands; ++subband) {
     const std::span<const double> all = sums[subband].sums;
     const double weight = sums[subband].weights[0];
+    band.add(0, all, weight);
+    if (partial) continue;
     for (int output = 0; output < map_.outputs; ++output) {
       stokes.add(output, all.subspan(output * bins, bins), weight);
     }
     by_frequency.add(it.channel_width < 0 ? subbands - 1 - subband : subband, all, weight);
-    by_time.add(static_cast<int64_t>(subint.middle / row_seconds), all, weight);
     variance_ += variances[subband];
   }
+  add_to_times(subint, band.sums, band.weights[0], partial);
+}
+
+void ProfileViews::add_to_times(const SubIntegration& subint, std::vector<double> weighted, double weight, bool partial) {
+  const Shown before = std::exchange(shown_, partial ? Shown{weighted, weight, subint.duration, subint.middle} : Shown{});
+  if (subint.duration <= before.duration) return;
+  const double time = (subint.middle * subint.duration - before.middle * before.duration) / (subint.duration - before.duration);
+  while (time >= kMostTimes * row_seconds) {
+    by_time.halve();
+    row_seconds *= 2;
+  }
+  for (size_t bin = 0; bin < before.weighted.size(); ++bin) weighted[bin] -= before.weighted[bin];
+  by_time.add(static_cast<int64_t>(std::max(time, 0.0) / row_seconds), weighted, weight - before.weight);
 }
 
 Detection ProfileViews::detection() const {
@@ -136,7 +148,7 @@ Detection ProfileViews::detection() const {
   const Window off = lowest_window(total, std::llround(count / 2.5));
   const double level = off.sum / static_cast<double>(off.bins.count);
   Detection best{
-      .phase = static_cast<double>(std::ranges::max_element(total) - total.begin()) / count,
+      .phase = (static_cast<double>(std::ranges::max_element(total) - total.begin()) + 0.5) / count,
       .off_pulse = off.bins};
   for (int64_t width = 1; variance_ > 0 && width <= bins / 2;
        width = std::max(width + 1, width * 3 / 2)) {

@@ -36,7 +36,7 @@ class ProfileViews {
  public:
   explicit ProfileViews(const Folding& folding);
 
-  void add(const SubIntegration& subint, int threads);
+  void add(const SubIntegration& subint, bool partial, int threads);
   /// The S/N is pdmp's.
   Detection detection() const;
 
@@ -46,8 +46,19 @@ class ProfileViews {
   double row_seconds;
 
  private:
+  /// `weighted` is the whole band of a sub-integration so far.
+  void add_to_times(const SubIntegration& subint, std::vector<double> weighted, double weight, bool partial);
+
+  /// The part of the open sub-integration that `by_time` has.
+  struct Shown {
+    std::vector<double> weighted;
+    double weight = 0, duration = 0, middle = 0;
+  };
+
+  Shown shown_;
   const Folding& folding_;
   ProductMap map_;
+ double spin_ = 0;
   double variance_ = 0;  ///< of the weighted sum of intensity
 };
 

@@ -7,22 +7,27 @@
 
 namespace feedhorn::pulsar {
 
+/// A request to see each sub-integration a few times while it grows, for a finer view of time.
+/// Those packets have the meta key "partial", and other stages pass over them.
+inline constexpr const char* kPartialProfiles = "partial_profiles";
+inline bool is_partial(const Packet& packet) { return packet.meta.has("partial"); }
+
 struct Folding {
   Observation observation;
   Predictor predictor;
   double dm = 0;  ///< of the delays between channels, which are left in
   int64_t bins = 0;
-  double subint = 0;  ///< seconds from one sub-integration to the next
+  double step = 0;  ///< seconds from one packet to the next, partial ones included
 
   static Folding of(const Value& header) {
     return {Observation::of(header), Predictor::of(header["predictor"]), header["fold_dm"].real(),
-            header["bins"].integer(), header["subint"].real()};
+            header["bins"].integer(), header["step"].real()};
   }
 
   Value header() const {
     Value result = observation.header();
     result.set("kind", kind::kProfiles).set("predictor", predictor.value());
-    return result.set("fold_dm", dm).set("bins", bins).set("subint", subint);
+    return result.set("fold_dm", dm).set("bins", bins).set("step", step);
   }
 };
 
