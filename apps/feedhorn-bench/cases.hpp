@@ -13,15 +13,14 @@ struct Case {
   Value (*run)(Host host, const Options& options);
 };
 
+Value run_coherent(Host host, const Options& options);
 Value run_imaging(Host host, const Options& options);
 Value run_reduce(Host host, const Options& options);
 
 inline std::vector<Case> cases() {
   return {
-      {"image-dense", run_imaging},
-      {"image-wide", run_imaging},
-      {"image-ranks", run_imaging},
-      {"reduce", run_reduce},
+      {"image-dense", run_imaging}, {"image-wide", run_imaging}, {"image-ranks", run_imaging},
+      {"reduce", run_reduce},       {"coherent", run_coherent},
   };
 }
 
