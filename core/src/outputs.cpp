@@ -90,9 +90,7 @@ const std::string& Outputs::add(const std::string& path) {
   if (fs::exists(status) && !fs::is_regular_file(status)) throw refuse("it is not a plain file");
   if (!fs::is_directory(folder, error)) throw refuse("no such folder: " + folder.string());
   if (access(folder.c_str(), W_OK) != 0) throw refuse(std::strerror(errno));
-  for (const File& file : files_) {
-    if (normal_form(file.path) == target) throw refuse("two outputs have this name");
-  }
+  if (!targets_.insert(target.string()).second) throw refuse("two outputs have this name");
   for (const std::string& input : inputs_) {
     if ((target / "").string().starts_with((normal_form(input) / "").string())) {
       throw refuse("that would change the input " + input);
@@ -105,7 +103,10 @@ const std::string& Outputs::add(const std::string& path) {
   return file.temporary;
 }
 
-void Outputs::protect(const std::string& input) { inputs_.push_back(input); }
+// A pipe has no normal form, and no output can replace it.
+void Outputs::protect(const std::string& input) {
+  if (!normal_form(input).empty()) inputs_.push_back(input);
+}
 
 void Outputs::commit() {
   for (const File& file : files_) {

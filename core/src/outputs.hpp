@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -44,6 +45,7 @@ class Outputs {
     std::string temporary;
   };
   std::optional<int64_t> shared_tag_;
+  std::set<std::string> targets_;
   std::deque<File> files_;
   std::vector<std::string> inputs_;
 };
