@@ -42,26 +42,6 @@ std::string narrow_utf16(const std::string& text) {
   return narrow;
 }
 
-std::string read_text(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  if (!file) throw BadInput(fmt::format("{}: {}", path, std::strerror(errno)));
-  if (std::filesystem::is_directory(path)) throw BadInput(path + ": this is a folder, not a table");
-  std::string text;
-  std::string piece(size_t{1} << 16, '\0');
-  while (file.read(piece.data(), std::ssize(piece)) || file.gcount() > 0) {
-    text.append(piece, 0, file.gcount());
-    if (text.size() > kMostBytes)
-      throw BadInput(path + ": larger than 256 MiB, the limit for tables");
-  }
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) text = narrow_utf16(text);
-  replace_all(text, "\xef\xbb\xbf", "");
-  replace_all(text, "\r\n", "\n");
-  replace_all(text, "\r", "\n");
-  replace_all(text, "\xc2\xa0", " ");      // no-break space
-  replace_all(text, "\xe2\x88\x92", "-");  // minus sign
-  return text;
-}
-
 std::string trimmed(const std::string& text) {
   const size_t first = text.find_first_not_of(" \t");
   return first == std::string::npos ? ""
@@ -158,14 +138,38 @@ std::vector<double> parse_row(const Cells& cells, const Header& header,
 
 }  // namespace
 
+std::string read_text(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  if (!file) throw BadInput(fmt::format("{}: {}", path, std::strerror(errno)));
+  if (std::filesystem::is_directory(path)) throw BadInput(path + ": this is a folder, not a table");
+  std::string text;
+  std::string piece(size_t{1} << 16, '\0');
+  while (file.read(piece.data(), std::ssize(piece)) || file.gcount() > 0) {
+    text.append(piece, 0, file.gcount());
+    if (text.size() > kMostBytes)
+      throw BadInput(path + ": larger than 256 MiB, the limit for tables");
+  }
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) text = narrow_utf16(text);
+  replace_all(text, "\xef\xbb\xbf", "");
+  replace_all(text, "\r\n", "\n");
+  replace_all(text, "\r", "\n");
+  replace_all(text, "\xc2\xa0", " ");      // no-break space
+  replace_all(text, "\xe2\x88\x92", "-");  // minus sign
+  return text;
+}
+
 std::vector<TableRow> read_table(const std::string& path, const std::vector<TableColumn>& columns) {
-  const std::string text = read_text(path);
+  return parse_table(read_text(path), path, columns);
+}
+
+std::vector<TableRow> parse_table(std::string_view text, const std::string& path,
+                                  const std::vector<TableColumn>& columns) {
   std::optional<Header> header;
   std::vector<TableRow> rows;
   int number = 0;
   for (size_t start = 0; start < text.size() && (header || number < kMostTitleLines);) {
     const size_t end = std::min(text.find('\n', start), text.size());
-    const std::string_view line = std::string_view(text).substr(start, end - start);
+    const std::string_view line = text.substr(start, end - start);
     start = end + 1;
     ++number;
     if (!header) {

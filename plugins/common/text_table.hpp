@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace feedhorn {
@@ -21,5 +22,10 @@ struct TableRow {
 /// Cells are separated by commas, semicolons, tabs, bars or spaces, and may be quoted. Titles
 /// above the header, blank lines and lines that begin with # are skipped.
 std::vector<TableRow> read_table(const std::string& path, const std::vector<TableColumn>& columns);
+
+/// The two halves of read_table. The text has plain line ends, and `path` is for messages.
+std::string read_text(const std::string& path);
+std::vector<TableRow> parse_table(std::string_view text, const std::string& path,
+                                  const std::vector<TableColumn>& columns);
 
 }  // namespace feedhorn
