@@ -10,6 +10,8 @@ add_executable(feedhorn-tests
 target_include_directories(feedhorn-tests PRIVATE .)
 target_link_libraries(feedhorn-tests PRIVATE
   feedhorn-core simd-support simulated-array wstack-planning GTest::gmock_main)
+target_sources(feedhorn-tests PRIVATE plugins/pulsar_test.cpp)
+target_link_libraries(feedhorn-tests PRIVATE timing-kernels-cpu)
 gtest_discover_tests(feedhorn-tests DISCOVERY_MODE PRE_TEST)
 
 if(MPI_C_FOUND)

@@ -19,8 +19,9 @@ constexpr double kWidth = 1.5625e6;
 constexpr double kDm = 71.02;
 constexpr double kPeriod = 1.558e-3;
 constexpr int64_t kBins = 512;
-/// Exactly 64 turns, so that one block can be dispersed around its ends and then repeated.
-constexpr int64_t kBlockSamples = 155800;
+/// Exactly 8 turns, so that a tile can be dispersed around its ends and then repeated.
+constexpr int64_t kTileSamples = 19475;
+constexpr int64_t kBlockSamples = 13 * kTileSamples;
 constexpr double kNoise = 12;
 constexpr double kPeak = 2;
 
@@ -30,20 +31,20 @@ double pulse(double turns) {
   return kPeak * std::exp(-0.5 * std::pow((turns - std::floor(turns) - 0.5) / kSigma, 2));
 }
 
-/// Both polarisations of one channel, as [time][polarisation][part].
+/// Both polarisations of one channel's tile, as [time][polarisation][part].
 class ChannelMaker {
  public:
   ChannelMaker(Host host, uint64_t seed)
       : context_(host),
         fft_(host.service<Fft>()),
-        forward_(fft_.plan(Fft::lines(FH_FFT_FORWARD, 32, kBlockSamples, 2))),
-        backward_(fft_.plan(Fft::lines(FH_FFT_BACKWARD, 32, kBlockSamples, 2))),
+        forward_(fft_.plan(Fft::lines(FH_FFT_FORWARD, 32, kTileSamples, 2))),
+        backward_(fft_.plan(Fft::lines(FH_FFT_BACKWARD, 32, kTileSamples, 2))),
         seed_(seed) {}
 
   void make(int64_t channel, double centre, int8_t* to) const {
-    const auto length = static_cast<double>(kBlockSamples);
-    const uint64_t first = channel * 4 * kBlockSamples;
-    std::vector<std::complex<float>> values(2 * kBlockSamples);
+    const auto length = static_cast<double>(kTileSamples);
+    const uint64_t first = channel * 4 * kTileSamples;
+    std::vector<std::complex<float>> values(2 * kTileSamples);
     each([&](int64_t i, double at) {
       const double power = pulse(at / kWidth / kPeriod);
       if (power > 1e-8) values[i] = std::sqrt(power) * random_normal(seed_, first + i);
@@ -59,8 +60,8 @@ class ChannelMaker {
     each([&](int64_t i, double /*at*/) {
       const std::complex<double> value =
           kNoise *
-          (std::complex<double>(values[i]) + random_normal(seed_, first + 2 * kBlockSamples + i));
-      int8_t* code = to + i % kBlockSamples * 4 + i / kBlockSamples * 2;
+          (std::complex<double>(values[i]) + random_normal(seed_, first + 2 * kTileSamples + i));
+      int8_t* code = to + i % kTileSamples * 4 + i / kTileSamples * 2;
       code[0] = static_cast<int8_t>(std::clamp(std::rint(value.real()), -127.0, 127.0));
       code[1] = static_cast<int8_t>(std::clamp(std::rint(value.imag()), -127.0, 127.0));
     });
@@ -69,10 +70,10 @@ class ChannelMaker {
  private:
   template <class Body>
   void each(const Body& body) const {
-    parallel_ranges(context_.host.threads(), 2 * kBlockSamples, 4096,
+    parallel_ranges(context_.host.threads(), 2 * kTileSamples, 4096,
                     [&](int64_t first, int64_t end, int) {
                       for (int64_t i = first; i < end; ++i)
-                        body(i, static_cast<double>(i % kBlockSamples));
+                        body(i, static_cast<double>(i % kTileSamples));
                     });
   }
 
@@ -111,8 +112,11 @@ void generate(Host host, uint64_t seed, int64_t channels, int64_t blocks, const 
   block.resize(header + channels * kBlockSamples * 4);
   const ChannelMaker maker(host, seed);
   for (int64_t channel = 0; channel < channels; ++channel) {
+    char* first = &block[header + channel * kBlockSamples * 4];
     maker.make(channel, kCentre + static_cast<double>(2 * channel + 1 - channels) / 2 * kWidth,
-               reinterpret_cast<int8_t*>(&block[header + channel * kBlockSamples * 4]));
+               reinterpret_cast<int8_t*>(first));
+    for (int64_t at = kTileSamples; at < kBlockSamples; at += kTileSamples)
+      std::copy_n(first, kTileSamples * 4, first + at * 4);
   }
   parallel_jobs(host.threads(), blocks, [&](int64_t i, int /*thread*/) {
     file.write(i * std::ssize(block), block.data(), std::ssize(block));
@@ -168,8 +172,8 @@ Value run_coherent(Host host, const Options& options) {
   result.set("channels", channels).set("data_seconds", kept / kWidth);
   result.set("ns_per_sample", seconds * 1e9 / kept / static_cast<double>(channels));
   result.set("real_time_factor", kept / kWidth / seconds);
-  // Noise alone gives 0.022 in one channel, and no dedispersion 0.13.
-  result.set("error", error).set("tolerance", 0.003 + 0.03 / std::sqrt(channels));
+  // Noise alone gives 0.063 in one channel, and no dedispersion 0.13.
+  result.set("error", error).set("tolerance", 0.003 + 0.08 / std::sqrt(channels));
   return result.set("last_run", runs.report());
 }
 

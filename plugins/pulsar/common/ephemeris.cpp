@@ -21,9 +21,9 @@ namespace fs = std::filesystem;
 
 constexpr int64_t kMostParBytes = 1 << 20;
 constexpr int64_t kMostOutputBytes = int64_t{64} << 20;
-/// Short blocks follow even tight orbits.
-constexpr int kSpanMinutes = 15;
-constexpr int kCoefficients = 12;
+/// tempo2 refuses much shorter blocks; many coefficients follow tight orbits all the same.
+constexpr int kSpanMinutes = 60;
+constexpr int kCoefficients = 15;
 
 struct ScratchFolder {
   ScratchFolder() {
@@ -107,7 +107,8 @@ Predictor predictor_of_par(const std::string& path, const Observation& observati
     std::ofstream copy(folder.path / "pulsar.par");
     for (const std::string_view line : lines_of(par)) copy << line << '\n';
   }
-  const double margin = kSpanMinutes * 60;
+  // tempo2 makes a day of blocks around each transit in the range.
+ const double margin = units::kDay;
   const Mjd end = observation.samples
                       ? observation.time_of(static_cast<double>(*observation.samples))
                       : observation.start + units::kDay / 2;
@@ -129,8 +130,10 @@ Predictor predictor_of_par(const std::string& path, const Observation& observati
     throw BadInput(fmt::format("{}: tempo2 made no polyco; it ends with:{}", path,
                                last_words(folder.path / "log")));
   }
-  return Predictor::parse_polyco(read_text_file(result, kMostOutputBytes),
-                                 "tempo2's polyco for " + path);
+  Predictor predictor = Predictor::parse_polyco(read_text_file(result, kMostOutputBytes), "tempo2's polyco for " + path);
+  // The polyco's own DM includes the solar wind.
+  predictor.dm = dm_of_par(path);
+  return predictor;
 }
 
 }  // namespace feedhorn::pulsar

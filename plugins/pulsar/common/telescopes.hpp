@@ -16,14 +16,14 @@ struct Telescope {
 };
 
 inline constexpr auto kTelescopes = std::to_array<Telescope>({{1, "Arecibo", "ao"},
-                                                              {2, "Ooty", "ort"},
+                                                              {2, "Ooty", "ooty"},
                                                               {3, "Nancay", "ncy"},
                                                               {4, "Parkes", "pks"},
                                                               {5, "Jodrell", "jb"},
                                                               {6, "GBT", "gbt"},
                                                               {7, "GMRT", "gmrt"},
                                                               {8, "Effelsberg", "eff"},
-                                                              {9, "ATA", "hcro"},
+                                                              {9, "ATA", "ata"},
                                                               {10, "SRT", "srt"},
                                                               {11, "LOFAR", "lofar"},
                                                               {12, "VLA", "vla"},

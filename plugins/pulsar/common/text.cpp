@@ -18,14 +18,6 @@ namespace {
 
 constexpr std::string_view kSpace{" \t\r\n\f\v\0", 7};
 
-std::string narrowed(const std::string& text) {
-  const bool low_first = text.starts_with("\xff\xfe");
-  if (!low_first && !text.starts_with("\xfe\xff")) return text;
-  std::string narrow;
-  for (size_t at = low_first ? 2 : 3; at < text.size(); at += 2) narrow += text[at];
-  return narrow;
-}
-
 }  // namespace
 
 std::string_view trimmed(std::string_view text) {
@@ -133,7 +125,7 @@ std::string read_text_file(const std::string& path, int64_t most_bytes) {
   if (!file || std::ferror(file.get()) != 0) {
     throw BadInput(fmt::format("{}: {}", path, std::strerror(errno)));
   }
-  return narrowed(text);
+  return text;
 }
 
 }  // namespace feedhorn::pulsar

@@ -31,7 +31,7 @@ std::optional<SplitNumber> parse_split(std::string_view text);
 std::optional<double> parse_sexagesimal(std::string_view text);
 std::string sexagesimal_text(double value, bool with_sign);
 
-/// Refuses a file that cannot be read, or is longer than the limit. UTF-16 is narrowed.
+/// Refuses a file that cannot be read, or is longer than the limit.
 std::string read_text_file(const std::string& path, int64_t most_bytes);
 
 }  // namespace feedhorn::pulsar

@@ -127,8 +127,7 @@ class ReadSamples : public Stage {
       const bool pipe = path.text() == "-" || std::filesystem::is_other(path.text(), ignored);
       if (pipe && ranks.count > 1) throw BadInput(path.text() + ": ranks cannot share a pipe");
       paths.push_back(path.text());
-      if (!pipe && !std::filesystem::canonical(path.text(), ignored).empty())
-        context_.host.protect_input(path.text());
+      context_.host.protect_input(path.text());
     }
     sequence_ = std::make_unique<Sequence>(paths, parameters_["layout"].text() == "plain");
   }
