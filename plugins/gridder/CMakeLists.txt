@@ -24,3 +24,19 @@ endif()
 
 add_plugin_on_each_device(gridder-direct direct-sums direct/direct.cpp)
 add_plugin_on_each_device(gridder-wstack wstack-engine wstack/wstack.cpp)
+
+add_library(mosaic-cpu STATIC facet/mosaic.cpp)
+target_link_libraries(mosaic-cpu PUBLIC plugin-support)
+add_library(facet-engine-cpu STATIC facet/spread_cpu.cpp facet/sums.cpp)
+target_link_libraries(facet-engine-cpu PUBLIC mosaic-cpu wstack-engine-cpu
+                      INTERFACE $<TARGET_OBJECTS:wstack-engine-cpu>)
+if(FEEDHORN_HAVE_CUDA)
+  add_library(mosaic-cuda STATIC)
+  add_as_cuda(mosaic-cuda facet/mosaic.cpp)
+  target_link_libraries(mosaic-cuda PUBLIC cuda-support)
+  add_library(facet-engine-cuda STATIC facet/spread_cuda.cu)
+  add_as_cuda(facet-engine-cuda facet/sums.cpp)
+  target_link_libraries(facet-engine-cuda PUBLIC mosaic-cuda wstack-engine-cuda
+                        INTERFACE $<TARGET_OBJECTS:wstack-engine-cuda>)
+endif()
+add_plugin_on_each_device(gridder-facet facet-engine facet/design.cpp facet/facet.cpp)

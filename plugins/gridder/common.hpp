@@ -12,6 +12,11 @@ inline Parameter epsilon_parameter(const char* help) {
   return Parameter::real("epsilon", help).range(1e-10, 1e-2).by_default(1e-4);
 }
 
+inline Parameter deterministic_parameter() {
+  return Parameter::boolean("deterministic", "Sum so that equal runs give equal bits")
+      .by_default(false);
+}
+
 inline void check_grid(const fh_image_grid& grid) {
   constexpr int64_t kLargestSide = 1 << 19;
   if (std::min(grid.width, grid.height) < 1 || std::max(grid.width, grid.height) > kLargestSide ||

@@ -59,7 +59,7 @@ def test_check_writes_nothing(feedhorn):
         (["run", "simulate", "output=no/such/x"], "no such folder"),
         (["run", "simulate", "sky=none.csv"], "none.csv: No such file"),
         (["run", "simulate", "--use", "fft=fftx"], "did you mean 'fftw'"),
-        (["run", "simulate", "--use", "gridder=x"], "direct, wstack"),
+        (["run", "simulate", "--use", "gridder=x"], "direct, facet, wstack"),
         (["run", "simulate", "--use", "griddr=direct"], "did you mean 'gridder'"),
         (["run", "simulate", "--use", "gridder.plane=3"], "did you mean 'planes'"),
         (["run", "simulate", "--use", "fft=cufft", "--use", "device=cpu"], "cufft"),

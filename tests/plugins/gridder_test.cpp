@@ -1,5 +1,3 @@
-#include <hwy/targets.h>
-
 #include <algorithm>
 #include <numeric>
 #include <random>
@@ -8,6 +6,7 @@
 #include "feedhorn/units.hpp"
 #include "imaging/simulate/array.hpp"
 #include "support/on_each_device.hpp"
+#include "support/simd_targets.hpp"
 #include "support/solved_case.hpp"
 
 namespace feedhorn::test {
@@ -189,9 +188,7 @@ TEST_P(Gridders, ClassicErrorFallsInProportionToThePlanes) {
 
 TEST(GridderTargets, EveryInstructionSetGivesTheSameAnswer) {
   const Solved solved({.channels = 40, .w_reach = 1000});
-  for (int64_t left = hwy::SupportedTargets() & HWY_TARGETS; left != 0; left &= left - 1) {
-    SCOPED_TRACE(hwy::TargetName(left & -left));
-    hwy::SetSupportedTargetsForTest(left & -left);
+  on_each_simd_target([&] {
     for (const char* plugin : {"wstack", "direct"}) {
       for (const double epsilon : {1e-3, 1e-5, 1e-9}) {
         const Value use =
@@ -201,8 +198,7 @@ TEST(GridderTargets, EveryInstructionSetGivesTheSameAnswer) {
         solved.expect_within(Host(embedded.get()), epsilon);
       }
     }
-  }
-  hwy::SetSupportedTargetsForTest(0);
+  });
 }
 
 }  // namespace

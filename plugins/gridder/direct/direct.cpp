@@ -87,6 +87,7 @@ class Direct {
             .priority = -1,
             .parameters = {
                 epsilon_parameter("Below 1e-6, data and images are kept in double"),
+                deterministic_parameter(),
                 Parameter::choice("strategy", {"auto"},
                                   "Each rank sums its own samples, and the images are reduced")
                     .by_default("auto")}};

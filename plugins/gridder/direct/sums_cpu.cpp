@@ -83,23 +83,22 @@ namespace {
 HWY_EXPORT(add_sample);
 HWY_EXPORT(predict_sample);
 
-/// Calls visit(sample, weight, uvw in wavelengths, thread) for each sample that has weight.
+/// Calls visit(sample, weight, uvw in wavelengths, part) for each sample that has weight. There is
+/// one fixed part for each thread, so that sums repeat exactly.
 template <class Real, class Visit>
-void for_each_sample(const Context& context, const fh_sample_block& block, int64_t directions,
-                     const Visit& visit) {
-  const int64_t grain = divide_up(1 << 18, directions + 1);
-  parallel_ranges(context.host.threads(), block.rows * block.channels, grain,
-                  [&](int64_t first, int64_t end, int thread) {
-                    for (int64_t sample = first; sample < end; ++sample) {
-                      const double weight = static_cast<const Real*>(block.weights)[sample];
-                      if (!(weight > 0)) continue;
-                      const double* metres = block.uvw + 3 * (sample / block.channels);
-                      const double scale =
-                          block.frequencies[sample % block.channels] / units::kLightSpeed;
-                      const std::array uvw{metres[0] * scale, metres[1] * scale, metres[2] * scale};
-                      visit(sample, weight, uvw.data(), thread);
-                    }
-                  });
+void for_each_sample(const Context& context, const fh_sample_block& block, const Visit& visit) {
+  const int parts = context.host.threads();
+  const int64_t samples = block.rows * block.channels;
+  parallel_jobs(parts, parts, [&](int64_t part, int /*thread*/) {
+    for (int64_t sample = samples * part / parts; sample < samples * (part + 1) / parts; ++sample) {
+      const double weight = static_cast<const Real*>(block.weights)[sample];
+      if (!(weight > 0)) continue;
+      const double* metres = block.uvw + 3 * (sample / block.channels);
+      const double scale = block.frequencies[sample % block.channels] / units::kLightSpeed;
+      const std::array uvw{metres[0] * scale, metres[1] * scale, metres[2] * scale};
+      visit(sample, weight, uvw.data(), static_cast<int>(part));
+    }
+  });
 }
 
 }  // namespace
@@ -116,10 +115,10 @@ void direct::add_image_sums(const Context& context, int bits, const fh_sample_bl
     with_precision(bits, [&]<class Real>(Real) {
       const auto* values = static_cast<const std::complex<Real>*>(visibilities);
       for_each_sample<Real>(
-          context, block, count, [&](int64_t sample, double weight, const double* uvw, int thread) {
+          context, block, [&](int64_t sample, double weight, const double* uvw, int part) {
             const std::complex<double> value = values == nullptr ? Real{1} : values[sample];
             HWY_DYNAMIC_DISPATCH(add_sample)
-            (table, uvw, weight * value.real(), weight * value.imag(), partial[thread].data());
+            (table, uvw, weight * value.real(), weight * value.imag(), partial[part].data());
           });
     });
     for (const std::vector<double>& part : partial) {
@@ -136,11 +135,10 @@ void direct::predict(const Context& context, int bits, const fh_sample_block& bl
   padded.resize(table.length);
   context.device.zero(visibilities, block.rows * block.channels * bits / 4);
   with_precision(bits, [&]<class Real>(Real) {
-    for_each_sample<Real>(
-        context, block, table.length, [&](int64_t sample, double, const double* uvw, int) {
-          static_cast<std::complex<Real>*>(visibilities)[sample] =
-              std::complex<Real>(HWY_DYNAMIC_DISPATCH(predict_sample)(table, uvw, padded.data()));
-        });
+    for_each_sample<Real>(context, block, [&](int64_t sample, double, const double* uvw, int) {
+      static_cast<std::complex<Real>*>(visibilities)[sample] =
+          std::complex<Real>(HWY_DYNAMIC_DISPATCH(predict_sample)(table, uvw, padded.data()));
+    });
   });
 }
 

@@ -34,7 +34,7 @@ __global__ void image_kernel(fh_sample_block block, const Pair<Real>* visibiliti
       sum += weight * (value.x * fringe.x + value.y * fringe.y);
     }
   }
-  atomicAdd(sums + at, sum);
+  sums[blockIdx.y * count + at] = sum;
 }
 
 template <class Real>
@@ -61,15 +61,16 @@ void add_image_sums(const Context& context, int bits, const fh_sample_block& blo
   const int64_t count = std::ssize(directions);
   if (count == 0) return;
   const Array<Direction> table = context.device.array_of(directions);
-  const Array<double> partial = context.device.zeroed_array<double>(count);
+
   const unsigned across = blocks_for(count, kDirectionsPerBlock);
   const dim3 grid(across, static_cast<unsigned>(std::min(block.rows, divide_up(16384, across))));
+  const Array<double> partial = context.device.array<double>(count * grid.y);
   with_precision(bits, [&]<class Real>(Real) {
     launch(context, image_kernel<Real>, grid, kDirectionsPerBlock, block,
            static_cast<const Pair<Real>*>(visibilities), table.data(), count, partial.data());
   });
-  const std::vector<double> result = context.device.download(partial.data(), count);
-  for (int64_t i = 0; i < count; ++i) sums[i] += result[i];
+  const std::vector<double> result = context.device.download(partial.data(), partial.size());
+  for (int64_t i = 0; i < partial.size(); ++i) sums[i % count] += result[i];
 }
 
 void predict(const Context& context, int bits, const fh_sample_block& block,

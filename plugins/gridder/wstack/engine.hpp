@@ -9,6 +9,7 @@
 
 #include "feedhorn/fft.hpp"
 #include "feedhorn/gridder.hpp"
+#include "gridder/rounding.hpp"
 #include "occupancy.hpp"
 #include "scheme.hpp"
 
@@ -18,7 +19,8 @@ using Blocks = std::vector<fh_sample_block>;
 
 struct Tiles {
   TileMap map;
-  void* ring;  ///< complex cells
+  void* ring;              ///< complex cells
+  Rounding rounding = {};  ///< of what a GPU adds to them
 };
 
 /// Between samples and tiles. It sorts the samples into bins when it is made.

@@ -18,10 +18,26 @@ Scheme scheme_for(const Context& context, const Settings& settings, const fh_ima
   if (!extent.finite || std::max(extent.u_max, extent.v_max) * grid.pixel > 1e6) {
     throw BadInput("a sample with weight has coordinates that are not finite, or absurdly large");
   }
-  return choose_scheme(settings, grid, extent, device_costs());
+  Scheme scheme = choose_scheme(settings, grid, extent, device_costs());
+  scheme.deterministic = settings.deterministic;
+  return scheme;
 }
 
 }  // namespace
+
+// How many tiles are occupied is known only with the data. This allows for one full plane
+// between the transforms, and for tiles as real arrays fill them.
+uint64_t estimate_bytes(const Context& context, const Settings& settings, Strategy strategy,
+                        const fh_image_grid& grid, int64_t rows, int64_t samples) {
+  const uint64_t value_bytes = settings.epsilon < 1e-5 ? 16 : grid.bits / 4;
+  const uint64_t plane = 2 * value_bytes * grid.width * grid.height;
+  const uint64_t tiles = std::min(16 * plane, 8 * value_bytes * samples);
+  // slab-reduce keeps four slabs of the whole grid, and `planes` a whole image on every rank.
+  const uint64_t shared =
+      (strategy == Strategy::kSlabReduce ? 8 * plane : plane) / Ranks(context.host).count;
+  return (strategy == Strategy::kPlanes ? plane + plane / 4 : shared) + tiles +
+         index_bytes(rows, samples);
+}
 
 Plan::Plan(const Context& context, const std::optional<Reduce>& reduce, const Settings& settings,
            Strategy strategy, const fh_image_grid& grid, Blocks blocks)
@@ -85,7 +101,14 @@ void Plan::grid(const void* const* visibilities, void* image) {
 
   const uint64_t tile_bytes = bytes_of_tile(spread_bits(scheme_));
   const Buffer ring = device.allocate(layout_->ring_tiles * tile_bytes);
-  const Tiles tiles{layout_->map(), ring->data};
+  Tiles tiles{layout_->map(), ring->data};
+  if (scheme_.deterministic && device.info().type != FH_DEVICE_CPU) {
+    double bound = 0;
+    for (size_t i = 0; i < blocks_.size(); ++i)
+      bound += sum_of_magnitudes(context_, data_bits_, blocks_[i],
+                                 visibilities == nullptr ? nullptr : visibilities[i]);
+    tiles.rounding = Rounding::for_sums_below(bound);
+  }
   int64_t cleared = 0;
   for (size_t number = 0; number < layout_->steps.size(); ++number) {
     const Step& step = layout_->steps[number];

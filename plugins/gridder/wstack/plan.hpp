@@ -9,6 +9,9 @@
 
 namespace feedhorn::wstack {
 
+uint64_t estimate_bytes(const Context& context, const Settings& settings, Strategy strategy,
+                        const fh_image_grid& grid, int64_t rows, int64_t samples);
+
 class Plan : public GridderPlan {
  public:
   Plan(const Context& context, const std::optional<Reduce>& reduce, const Settings& settings,

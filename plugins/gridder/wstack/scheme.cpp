@@ -15,10 +15,6 @@ namespace {
 
 constexpr double kMostPlanes = 2e5;
 
-/// The kernels' errors scale with the visibilities, but epsilon with the image, which is fainter
-/// when the brightest source lies outside it.
-constexpr double kSafety = 0.3;
-
 /// The first length from `cells` on that is whole tiles and has only small factors.
 int fft_length(double cells) {
   for (int tiles = std::max(4, static_cast<int>(std::ceil(cells / kTile)));; ++tiles) {
@@ -29,12 +25,6 @@ int fft_length(double cells) {
     }
     if (rest == 1 && odd_factors <= 2) return tiles * kTile;
   }
-}
-
-/// The image needs a margin on the grid, into which vector loops may run.
-int grid_length(int64_t pixels, double oversampling) {
-  const auto length = static_cast<double>(pixels);
-  return fft_length(std::max(length * oversampling, length + 2 * kTile));
 }
 
 struct UvChoice {
@@ -177,6 +167,12 @@ Scheme classic_scheme(const Settings& settings, const fh_image_grid& grid, const
 }
 
 }  // namespace
+
+// The image needs a margin on the grid, into which vector loops may run.
+int grid_length(int64_t pixels, double oversampling) {
+  const auto length = static_cast<double>(pixels);
+  return fft_length(std::max(length * oversampling, length + 2 * kTile));
+}
 
 Scheme choose_scheme(const Settings& settings, const fh_image_grid& grid, const Extent& extent,
                      const Costs& costs) {

@@ -10,8 +10,13 @@
 
 namespace feedhorn::wstack {
 
+/// The kernels' errors scale with the visibilities, but epsilon with the image, which is fainter
+/// when the brightest source lies outside it.
+constexpr double kSafety = 0.3;
+
 struct Settings {
   double epsilon = 1e-4;
+  bool deterministic = false;
   /// The classic mode has no error bound: nearest plane, Kaiser-Bessel kernel.
   bool classic = false;
   int planes = 0;
@@ -53,7 +58,11 @@ struct Scheme {
   Mapping mapping;
   Screen screen;
   double expected_error = 0;  ///< for a source in a corner; 0 in the classic mode
+  bool deterministic = false;
 };
+
+/// The cells for so many pixels: whole tiles, with small factors only.
+int grid_length(int64_t pixels, double oversampling);
 
 Scheme choose_scheme(const Settings& settings, const fh_image_grid& grid, const Extent& extent,
                      const Costs& costs);

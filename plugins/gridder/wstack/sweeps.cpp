@@ -18,15 +18,6 @@ FH_PORTABLE double evaluate_response(const double* polynomial, double fraction_o
   return value;
 }
 
-std::vector<double> inverse_response(const Kernel& kernel, int pixels, int cells) {
-  const std::vector<double> polynomial = kernel.response_polynomial(kResponseTerms);
-  std::vector<double> inverse;
-  for (int i = 0; i <= pixels / 2; ++i) {
-    inverse.push_back(1 / evaluate_response(polynomial.data(), i / (cells * kernel.band)));
-  }
-  return inverse;
-}
-
 template <class Real>
 Extent block_extent(const Context& context, const fh_sample_block& block) {
   const std::vector<double> frequencies =
@@ -47,6 +38,26 @@ Extent block_extent(const Context& context, const fh_sample_block& block) {
     return Extent{w * lowest,  w * highest,    u * highest,
                   v * highest, block.channels, u + v + w < HUGE_VAL};
   });
+}
+
+struct Total {
+  double value = 0;
+
+  FH_PORTABLE void merge(const Total& other) { value += other.value; }
+};
+
+template <class Real>
+double block_magnitude(const Context& context, const fh_sample_block& block, const Real* values) {
+  return reduce(context, block.rows, block.channels, Total{},
+                [=] FH_PORTABLE(int64_t row, int64_t channel) {
+                  const int64_t at = row * block.channels + channel;
+                  const double weight = static_cast<const Real*>(block.weights)[at];
+                  if (!(weight > 0)) return Total{};
+                  return Total{values == nullptr ? weight
+                                                 : weight * (std::abs(values[2 * at]) +
+                                                             std::abs(values[2 * at + 1]))};
+                })
+      .value;
 }
 
 struct Factors {
@@ -89,6 +100,22 @@ Extent measure_extent(const Context& context, int data_bits, const Blocks& block
   }
 
   return extent;
+}
+
+double sum_of_magnitudes(const Context& context, int data_bits, const fh_sample_block& block,
+                         const void* visibilities) {
+  return data_bits == 32
+             ? block_magnitude(context, block, static_cast<const float*>(visibilities))
+             : block_magnitude(context, block, static_cast<const double*>(visibilities));
+}
+
+std::vector<double> inverse_response(const Kernel& kernel, int pixels, int cells) {
+  const std::vector<double> polynomial = kernel.response_polynomial(kResponseTerms);
+  std::vector<double> inverse;
+  for (int i = 0; i <= pixels / 2; ++i) {
+    inverse.push_back(1 / evaluate_response(polynomial.data(), i / (cells * kernel.band)));
+  }
+  return inverse;
 }
 
 Correction::Correction(const Context& context, const Scheme& scheme, Share rows)

@@ -1,4 +1,4 @@
-// The two plain passes of w-stacking, one over the rows and one over the image.
+// The plain passes of w-stacking, over the samples and over the image.
 #pragma once
 
 #include "engine.hpp"
@@ -6,6 +6,13 @@
 namespace feedhorn::wstack {
 
 Extent measure_extent(const Context& context, int data_bits, const Blocks& blocks);
+
+/// Bounds any sum of weighted visibilities. Null `visibilities` mean V = 1.
+double sum_of_magnitudes(const Context& context, int data_bits, const fh_sample_block& block,
+                         const void* visibilities);
+
+/// By distance from the centre of so many pixels.
+std::vector<double> inverse_response(const Kernel& kernel, int pixels, int cells);
 
 /// Divides out the kernels' responses and blanks what is off the sky.
 class Correction {

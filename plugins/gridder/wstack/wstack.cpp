@@ -44,6 +44,7 @@ class Wstack {
             .device = FEEDHORN_DEVICE,
             .parameters = {
                 epsilon_parameter("The relative L2 error allowed against the direct sum"),
+                deterministic_parameter(),
                 Parameter::choice("strategy", {"auto", "rows", "planes", "slab-reduce"},
                                   "How the ranks share the work")
                     .by_default("auto"),
@@ -65,7 +66,9 @@ class Wstack {
   Wstack(Host host, const Value& parameters)
       : context_(host),
         strategy_(choose_strategy(host, parameters["strategy"].text())),
-        settings_{parameters["epsilon"].real(), parameters["mode"].text() == "classic",
+        settings_{parameters["epsilon"].real(),
+                  parameters["deterministic"].boolean(),
+                  parameters["mode"].text() == "classic",
                   static_cast<int>(parameters["planes"].integer()),
                   static_cast<int>(parameters["support"].integer()),
                   parameters["oversampling"].real()} {
@@ -76,18 +79,9 @@ class Wstack {
 
   double epsilon() const { return settings_.epsilon; }
 
-  /// How many tiles are occupied is known only with the data. This allows for one full plane
-  /// between the transforms, and for tiles as real arrays fill them.
   uint64_t estimate(const fh_image_grid& grid, int64_t rows, int64_t samples) const {
     check_grid(grid);
-    const uint64_t value_bytes = settings_.epsilon < 1e-5 ? 16 : grid.bits / 4;
-    const uint64_t plane = 2 * value_bytes * grid.width * grid.height;
-    const uint64_t tiles = std::min(16 * plane, 8 * value_bytes * samples);
-    // slab-reduce keeps four slabs of the whole grid, and `planes` a whole image on every rank.
-    const uint64_t shared =
-        (strategy_ == Strategy::kSlabReduce ? 8 * plane : plane) / Ranks(context_.host).count;
-    return (strategy_ == Strategy::kPlanes ? plane + plane / 4 : shared) + tiles +
-           index_bytes(rows, samples);
+    return estimate_bytes(context_, settings_, strategy_, grid, rows, samples);
   }
 
   std::unique_ptr<GridderPlan> plan(const fh_image_grid& grid, const Blocks& blocks) const {

@@ -31,7 +31,8 @@ class CpuPlanes : public PlaneTransform {
     const auto plan = [&](int cells, int64_t executions) {
       fh_fft_spec spec = Fft::lines(direction, scheme.bits, cells, 1);
       spec.concurrent = 1;
-      spec.executions = executions;
+      // A measured plan differs from run to run.
+      spec.executions = scheme.deterministic ? 0 : executions;
       return fft.plan(spec);
     };
     const int64_t lines = work.bands * kTile;

@@ -20,6 +20,7 @@ class CpuSpreader : public Spreader {
               const PatchFunctions<Real>& kernels)
       : context_(context),
         kernels_(kernels),
+        in_order_(scheme.deterministic),
         index_(index_runs(context, scheme.mapping, data_bits, blocks)) {
     const int support = scheme.uv.support;
     const int lanes = best_patch_kernels().cell_lanes(scheme.bits, scheme.w.support);
@@ -55,29 +56,26 @@ class CpuSpreader : public Spreader {
 
   void spread(Share bins, const void* const* visibilities, const Tiles& tiles) override {
     for (const Array<Real>& patch : patches_) std::fill_n(patch.data(), patch.size(), Real{0});
-    for_each_job(bins, [&](std::span<const Run> runs, int thread) {
+    std::atomic<int64_t> turn = 0;
+    for_each_job(bins, [&](std::span<const Run> runs, int64_t job, int thread) {
       const Bin bin = setup_.mapping.bin(runs[0].key);
-      const Array<Real>& patch = patches_[thread];
-      const Array<double>& long_sum = long_sums_[thread];
       CellRange touched;
-      for (bool is_long = false; !runs.empty();) {
-        size_t taken = 0;
-        for (int64_t samples = 0; taken < runs.size() && samples < kSamplesInFloat;) {
-          samples += runs[taken++].channels;
-        }
-        kernels_.spread(setup_, runs.first(taken), visibilities, patch.data(), touched);
-        runs = runs.subspan(taken);
-        is_long = is_long || !runs.empty();
-        if (!is_long) return add_to_tiles(bin, touched, patch.data(), tiles);
-        for (int64_t i = 0; i < patch.size(); ++i) long_sum[i] += std::exchange(patch[i], Real{0});
+      const bool is_long = sum_patch(runs, visibilities, thread, touched);
+      for (int64_t now = turn; in_order_ && now != job; now = turn) turn.wait(now);
+      if (is_long) {
+        add_to_tiles(bin, touched, long_sums_[thread].data(), tiles);
+      } else {
+        add_to_tiles(bin, touched, patches_[thread].data(), tiles);
       }
-      add_to_tiles(bin, touched, long_sum.data(), tiles);
+      if (!in_order_) return;
+      ++turn;
+      turn.notify_all();
     });
   }
 
   void interpolate(Share bins, const Tiles& tiles, void* const* visibilities) override {
     for (const Array<Real>& patch : patches_) std::fill_n(patch.data(), patch.size(), Real{0});
-    for_each_job(bins, [&](std::span<const Run> runs, int thread) {
+    for_each_job(bins, [&](std::span<const Run> runs, int64_t /*job*/, int thread) {
       Real* patch = patches_[thread].data();
       const CellRange all{0, kTile - 1, 0, kTile - 1};
       pair_cells<false>(setup_.mapping.bin(runs[0].key), all, patch, tiles,
@@ -87,6 +85,25 @@ class CpuSpreader : public Spreader {
   }
 
  private:
+  /// Returns whether the sum is in the thread's long sum rather than in its patch.
+  bool sum_patch(std::span<const Run> runs, const void* const* visibilities, int thread,
+                 CellRange& touched) const {
+    const Array<Real>& patch = patches_[thread];
+    const Array<double>& long_sum = long_sums_[thread];
+    for (bool is_long = false; !runs.empty();) {
+      size_t taken = 0;
+      for (int64_t samples = 0; taken < runs.size() && samples < kSamplesInFloat;) {
+        samples += runs[taken++].channels;
+      }
+      kernels_.spread(setup_, runs.first(taken), visibilities, patch.data(), touched);
+      runs = runs.subspan(taken);
+      is_long = is_long || !runs.empty();
+      if (!is_long) return false;
+      for (int64_t i = 0; i < patch.size(); ++i) long_sum[i] += std::exchange(patch[i], Real{0});
+    }
+    return true;
+  }
+
   /// Most samples lie in a few bins, which are cut up to keep all threads busy.
   template <class Work>
   void for_each_job(Share bins, const Work& work) const {
@@ -101,9 +118,9 @@ class CpuSpreader : public Spreader {
       }
     }
     // Neighbouring jobs share tiles, so a thread takes several when they are many and small.
-    const int64_t grain = 1 + std::ssize(jobs) * 64 / std::max<int64_t>(runs, 1);
+    const int64_t grain = in_order_ ? 1 : 1 + std::ssize(jobs) * 64 / std::max<int64_t>(runs, 1);
     parallel_ranges(threads, std::ssize(jobs), grain, [&](int64_t job, int64_t end, int thread) {
-      for (; job < end; ++job) work(jobs[job], thread);
+      for (; job < end; ++job) work(jobs[job], job, thread);
     });
   }
 
@@ -154,6 +171,7 @@ class CpuSpreader : public Spreader {
 
   Context context_;
   PatchFunctions<Real> kernels_;
+  bool in_order_;
   RunIndex index_;
   PatchSetup<Real> setup_;
   std::vector<std::vector<double>> frequencies_;

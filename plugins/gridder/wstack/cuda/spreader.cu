@@ -31,6 +31,7 @@ struct Job {
   const Real *uv_polynomial, *w_polynomial;
   int uv_degree, w_degree;
   TileMap map;
+  Rounding rounding;
 };
 
 template <class Real>
@@ -107,8 +108,8 @@ struct CellSum {
       if (j < mapping.w_support) {
         double* cell = ring + 2 * (job.map.find(corner.z + j, u / kTile, v / kTile) +
                                    u % kTile * kTile + v % kTile);
-        atomicAdd(cell, static_cast<double>(planes[j].x));
-        atomicAdd(cell + 1, static_cast<double>(planes[j].y));
+        atomicAdd(cell, job.rounding(planes[j].x));
+        atomicAdd(cell + 1, job.rounding(planes[j].y));
       }
       planes[j] = {0, 0};
     }
@@ -312,7 +313,8 @@ class CudaSpreader : public Spreader {
             w_polynomial_.data(),
             scheme_.uv.degree,
             scheme_.w.degree,
-            tiles.map};
+            tiles.map,
+            tiles.rounding};
   }
 
   Context context_;
