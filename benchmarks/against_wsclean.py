@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
-"""Time whole processes: a Measurement Set to a dirty image and PSF, by Feedhorn and by WSClean.
+"""Time whole processes: a Measurement Set to images, by Feedhorn and by WSClean.
 
-Both get the same threads, accuracy and Briggs weights. Needs wsclean, NumPy and Astropy.
+Both get the same threads, accuracy, weights and CLEAN settings.
+Needs wsclean, NumPy and Astropy.
 """
 
 import argparse
@@ -21,11 +22,20 @@ FEEDHORN = Path(__file__).resolve().parent.parent / "build" / "bin" / "feedhorn"
 def commands_for(arguments: argparse.Namespace) -> dict[str, list[str]]:
     measurement_set = str(arguments.input.resolve())
     size, scale, threads = str(arguments.size), str(arguments.arcsec), str(arguments.threads)
+    ours: list[str] = []
+    theirs: list[str] = []
+    if arguments.clean:
+        ours = ["niter=20000", "mgain=0.8", "auto_mask=5", "auto_threshold=1"]
+        theirs = ["-niter", "20000", "-mgain", "0.8", "-auto-mask", "5", "-auto-threshold", "1"]
+        theirs.append("-no-update-model-required")
+    if arguments.clean == "multiscale":
+        ours.append("multiscale=true")
+        theirs.append("-multiscale")
     commands = {
         "wsclean": [
             *("wsclean", "-use-wgridder", "-wgridder-accuracy", "1e-4", "-no-small-inversion"),
             *("-make-psf", "-weight", "briggs", "0", "-weighting-rank-filter", "0"),
-            *("-j", threads, "-temp-dir", ".", "-name", "wsclean"),
+            *("-j", threads, "-temp-dir", ".", "-name", "wsclean", *theirs),
             *("-size", size, size, "-scale", f"{scale}asec", measurement_set),
         ]
     }
@@ -33,7 +43,7 @@ def commands_for(arguments: argparse.Namespace) -> dict[str, list[str]]:
         commands[device] = [
             *(str(FEEDHORN), "run", "image", f"input={measurement_set}", f"output={device}"),
             *(f"size={size}", f"scale={scale}arcsec", "--threads", threads),
-            *("--use", f"device={device}"),
+            *("--use", f"device={device}", *ours),
         ]
     return commands
 
@@ -54,14 +64,22 @@ def difference(folder: str, name: str, product: str) -> float:
     return float(np.linalg.norm(ours - theirs) / np.linalg.norm(theirs))
 
 
+def describe_clean(folder: str, name: str) -> str:
+    model, residual = (fits.getdata(f"{folder}/{name}-{p}.fits") for p in ("model", "residual"))
+    return f"  model {model.sum():.4g} Jy, residual rms {residual.std():.3g}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("input", type=Path)
     parser.add_argument("--size", type=int, required=True)
     parser.add_argument("--arcsec", type=float, required=True, help="the pixel scale")
+    parser.add_argument("--clean", choices=["points", "multiscale"])
     parser.add_argument("--devices", default="cpu", help="such as cpu,cuda")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--repeats", type=int, default=3, help="after one run to warm up")
+    parser.add_argument(
+        "--repeats", type=int, default=3, help="after one run to warm up; 0 times just that run"
+    )
     arguments = parser.parse_args()
 
     commands = commands_for(arguments)
@@ -70,12 +88,15 @@ def main() -> None:
             {name: seconds_of(command, folder) for name, command in commands.items()}
             for _ in range(arguments.repeats + 1)
         ]
-        medians = {name: statistics.median(r[name] for r in rounds[1:]) for name in commands}
+        medians = {
+            name: statistics.median(r[name] for r in rounds[1:] or rounds) for name in commands
+        }
         print(f"{'':9}{'seconds':>9}{'wsclean / this':>16}{'dirty differs':>15}{'psf differs':>13}")
         for name, seconds in medians.items():
             dirty, psf = (difference(folder, name, product) for product in ("dirty", "psf"))
             ratio = medians["wsclean"] / seconds
-            print(f"{name:9}{seconds:9.2f}{ratio:16.1f}{dirty:15.1e}{psf:13.1e}")
+            cleaned = describe_clean(folder, name) if arguments.clean else ""
+            print(f"{name:9}{seconds:9.2f}{ratio:16.1f}{dirty:15.1e}{psf:13.1e}{cleaned}")
 
 
 if __name__ == "__main__":

@@ -4,12 +4,13 @@ include(GoogleTest)
 add_executable(feedhorn-tests
   core/recipe_test.cpp
   plugins/device_test.cpp plugins/fft_test.cpp plugins/gridder_test.cpp
+  plugins/facets_test.cpp plugins/predictor_test.cpp ../plugins/imaging/clean/spectral_fit.cpp
   plugins/imaging_test.cpp plugins/ranks_test.cpp plugins/text_table_test.cpp
   support/operator_case.cpp
   ../plugins/imaging/make-image/beam.cpp)
 target_include_directories(feedhorn-tests PRIVATE .)
 target_link_libraries(feedhorn-tests PRIVATE
-  feedhorn-core simd-support simulated-array wstack-planning GTest::gmock_main)
+  feedhorn-core simd-support simulated-array source-list wstack-planning GTest::gmock_main)
 target_sources(feedhorn-tests PRIVATE plugins/pulsar_test.cpp)
 target_link_libraries(feedhorn-tests PRIVATE timing-kernels-cpu)
 gtest_discover_tests(feedhorn-tests DISCOVERY_MODE PRE_TEST)

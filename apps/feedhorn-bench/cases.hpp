@@ -14,13 +14,16 @@ struct Case {
 };
 
 Value run_coherent(Host host, const Options& options);
+Value run_dft_predict(Host host, const Options& options);
+Value run_facets(Host host, const Options& options);
 Value run_imaging(Host host, const Options& options);
 Value run_reduce(Host host, const Options& options);
 
 inline std::vector<Case> cases() {
   return {
-      {"image-dense", run_imaging}, {"image-wide", run_imaging}, {"image-ranks", run_imaging},
-      {"reduce", run_reduce},       {"coherent", run_coherent},
+      {"facets", run_facets},      {"dft-predict", run_dft_predict}, {"image-dense", run_imaging},
+      {"image-wide", run_imaging}, {"image-ranks", run_imaging},     {"reduce", run_reduce},
+      {"coherent", run_coherent},
   };
 }
 

@@ -95,6 +95,10 @@ int main(int argc, char** argv) try {
   } catch (const CLI::ParseError& error) {
     return program.exit(error) == 0 ? 0 : 2;
   }
+  if (options.name == "facets") {
+    if (program.count("--gridder") == 0) options.gridder = "facet";
+    if (program.count("--epsilon") == 0) options.epsilon = 1e-3;
+  }
   for (const std::string& setting : settings) {
     const size_t equals = setting.find('=');
     if (equals == std::string::npos) throw BadInput("--set takes name=value, not " + setting);

@@ -6,7 +6,8 @@ feedhorn_add_plugin(format-uvfits SOURCES uvfits/header.cpp uvfits/uvfits.cpp LI
 feedhorn_add_plugin(format-rick SOURCES rick/rick.cpp LIBRARIES plugin-support)
 if(TARGET casacore)
   # Not linked to the SDK, which would raise it to C++20: see tables.hpp.
-  add_library(ms-tables STATIC measurement-set/main_table.cpp measurement-set/subtables.cpp)
+  add_library(ms-tables STATIC measurement-set/main_table.cpp measurement-set/model_column.cpp
+                               measurement-set/subtables.cpp)
   set_target_properties(ms-tables PROPERTIES CXX_STANDARD 17)
   target_include_directories(ms-tables PRIVATE .. "${PROJECT_SOURCE_DIR}/sdk/include")
   target_link_libraries(ms-tables PRIVATE feedhorn-abi fmt::fmt casacore)
@@ -20,3 +21,4 @@ feedhorn_add_plugin(stage-read-visibilities
   LIBRARIES plugin-support)
 feedhorn_add_plugin(stage-write-fits SOURCES write-fits/image_file.cpp write-fits/write_fits.cpp
                     LIBRARIES plugin-support)
+feedhorn_add_plugin(stage-write-sources SOURCES write-sources/write_sources.cpp LIBRARIES source-list)

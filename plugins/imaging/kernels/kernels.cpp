@@ -2,6 +2,8 @@
 
 #include <atomic>
 #include <cmath>
+#include <unordered_map>
+#include <utility>
 
 #include "common/loops.hpp"
 #include "feedhorn/units.hpp"
@@ -55,18 +57,74 @@ FH_PORTABLE void claim(int32_t* slot, int32_t* count) {
 #endif
 }
 
+/// to = own * to + other * from, for tensors of [row][column]; `from` may be empty.
 template <class Real>
-void add_and_scale_as(const Context& context, const Tensor& image, const Tensor& addend,
-                      double factor) {
-  Real* pixels = image.data<Real>();
-  const Real* extra = addend ? addend.data<Real>() : nullptr;
-  const int64_t width = image.shape()[1];
-  for_each(context, image.shape()[0], width, [=] FH_PORTABLE(int64_t y, int64_t x) {
+void combine_as(const Context& context, const Tensor& to, double own, const Tensor& from,
+                double other) {
+  auto* pixels = static_cast<Real*>(to.raw());
+  const Real* extra = from ? static_cast<const Real*>(from.raw()) : nullptr;
+  const int64_t width = to.shape()[1] * to.type().bits / (8 * sizeof(Real));
+  for_each(context, to.shape()[0], width, [=] FH_PORTABLE(int64_t y, int64_t x) {
     const int64_t at = y * width + x;
-    pixels[at] =
-        static_cast<Real>(factor * (extra == nullptr ? pixels[at] : pixels[at] + extra[at]));
+    pixels[at] = static_cast<Real>(own * pixels[at] + (extra == nullptr ? 0 : other * extra[at]));
   });
 }
+
+void combine(const Context& context, const Tensor& to, double own, const Tensor& from,
+             double other) {
+  const bool single = to.type() == DataType::real(32) || to.type() == DataType::complex(32);
+  (single ? combine_as<float> : combine_as<double>)(context, to, own, from, other);
+}
+
+template <class T>
+Tensor take_columns(const Context& context, const Tensor& table, const Array<int64_t>& columns) {
+  Shape shape = table.shape();
+  const int64_t stored = std::exchange(shape.back(), columns.size());
+  const int64_t count = columns.size();
+  Tensor taken = context.device.tensor(table.type(), shape);
+  const auto* from = static_cast<const T*>(table.raw());
+  auto* to = static_cast<T*>(taken.raw());
+  const int64_t* chosen = columns.data();
+  for_each(context, table.count() / stored, count, [=] FH_PORTABLE(int64_t row, int64_t i) {
+    to[row * count + i] = from[row * stored + chosen[i]];
+  });
+  return taken;
+}
+
+/// Sums each bin's terms on the host, so that one addition reaches it.
+template <class Term>
+void add_to_bins_in_order(const Context& context, int64_t rows, int64_t columns, const Term& term,
+                          double* bins) {
+  const Array<Binned> terms = context.device.array<Binned>(rows * columns);
+  Binned* to = terms.data();
+  for_each(context, rows, columns, [=] FH_PORTABLE(int64_t row, int64_t column) {
+    to[row * columns + column] = term(row, column);
+  });
+  std::unordered_map<int64_t, size_t> places;
+  std::vector<Binned> sums;
+  size_t place = 0;
+  for (const Binned& next : context.device.download(to, terms.size())) {
+    if (next.bin < 0) continue;
+    if (sums.empty() || sums[place].bin != next.bin)
+      place = places.try_emplace(next.bin, sums.size()).first->second;
+    if (place == sums.size()) sums.push_back({next.bin, 0});
+    sums[place].value += next.value;
+  }
+  const Array<Binned> table = context.device.array_of(sums);
+  const Binned* from = table.data();
+  for_each(context, table.size(), 1,
+           [=] FH_PORTABLE(int64_t i, int64_t) { bins[from[i].bin] += from[i].value; });
+}
+
+struct DensityTerm {
+  Samples samples;
+  DensityMap map;
+
+  FH_PORTABLE Binned operator()(int64_t row, int64_t channel) const {
+    const Sample sample = samples.at(row, channel);
+    return sample.weight > 0 ? Binned{map.find(sample.u, sample.v), sample.weight} : Binned{};
+  }
+};
 
 }  // namespace
 
@@ -83,21 +141,22 @@ int64_t claim_blocks(const Context& context, const Visibilities& data, DensityGr
   return context.device.download(count, 1)[0];
 }
 
-void add_density(const Context& context, const Visibilities& data, DensityMap map) {
-  const Samples samples(data);
-  add_to_bins(
-      context, samples.block.rows, samples.block.channels,
-      [=] FH_PORTABLE(int64_t row, int64_t channel) {
-        const Sample sample = samples.at(row, channel);
-        return sample.weight > 0 ? Binned{map.find(sample.u, sample.v), sample.weight} : Binned{};
-      },
-      map.cells);
+void add_density(const Context& context, const Visibilities& data, DensityMap map, bool in_order) {
+  const fh_sample_block block = data.block();
+  (in_order ? add_to_bins_in_order<DensityTerm>
+            : add_to_bins<DensityTerm>)(context, block.rows, block.channels, {Samples(data), map},
+                                        map.cells);
 }
 
-Moments moments_of(const Context& context, const Array<double>& values) {
-  const double* data = values.data();
-  return reduce(context, values.size(), 1, Moments{}, [=] FH_PORTABLE(int64_t at, int64_t) {
-    return Moments{data[at], data[at] * data[at]};
+// By block and not by slot, since slots are numbered in a race.
+Moments moments_of(const Context& context, DensityMap map) {
+  return reduce(context, map.grid.blocks(), 1, Moments{}, [=] FH_PORTABLE(int64_t block, int64_t) {
+    Moments moments;
+    for (int64_t i = 0; map.slots[block] != 0 && i < DensityGrid::kBlockCells; ++i) {
+      const double cell = map.cells[(map.slots[block] - 1) * DensityGrid::kBlockCells + i];
+      moments.merge({cell, cell * cell});
+    }
+    return moments;
   });
 }
 
@@ -123,12 +182,17 @@ Tensor reweight(const Context& context, const Visibilities& data, Reweighting ru
 
 Tally tally(const Context& context, const Visibilities& data, double uv_limit) {
   const Samples samples(data);
-  return reduce(context, samples.block.rows, samples.block.channels, Tally{},
-                [=] FH_PORTABLE(int64_t row, int64_t channel) {
-                  const Sample sample = samples.at(row, channel);
-                  if (!(sample.weight > 0)) return Tally{};
-                  return sample.is_within(uv_limit) ? Tally{1, 0, sample.weight} : Tally{0, 1, 0};
-                });
+  return reduce(
+      context, samples.block.rows, samples.block.channels, Tally{},
+      [=] FH_PORTABLE(int64_t row, int64_t channel) {
+        const Sample sample = samples.at(row, channel);
+        if (!(sample.weight > 0)) return Tally{};
+        if (!sample.is_within(uv_limit)) return Tally{0, 1};
+        const double frequency = samples.block.frequencies[channel];
+        const double w =
+            std::abs(samples.block.uvw[3 * row + 2]) * frequency * (1 / units::kLightSpeed);
+        return Tally{1, 0, sample.weight, sample.weight * frequency, w < HUGE_VAL ? w : HUGE_VAL};
+      });
 }
 
 Tensor weights_within(const Context& context, const Visibilities& data, double uv_limit) {
@@ -165,10 +229,41 @@ void add_coverage(const Context& context, const Visibilities& data, double reach
       map.data<double>());
 }
 
-void add_and_scale(const Context& context, const Tensor& image, const Tensor& addend,
-                   double factor) {
-  with_precision(image.type().bits,
-                 [&]<class Real>(Real) { add_and_scale_as<Real>(context, image, addend, factor); });
+void scale(const Context& context, const Tensor& image, double factor) {
+  combine(context, image, factor, {}, 0);
+}
+
+void add_multiple(const Context& context, const Tensor& image, const Tensor& addend,
+                  double factor) {
+  combine(context, image, 1, addend, factor);
+}
+
+void subtract_from(const Context& context, const Tensor& values, const Tensor& model) {
+  combine(context, model, -1, values, 1);
+}
+
+Tensor ones(const Context& context, int bits, const Shape& shape) {
+  Tensor result = context.device.tensor(DataType::real(bits), shape);
+  void* values = result.raw();
+  for_each(context, result.count(), 1, [=] FH_PORTABLE(int64_t at, int64_t) {
+    if (bits == 32) {
+      static_cast<float*>(values)[at] = 1;
+    } else {
+      static_cast<double*>(values)[at] = 1;
+    }
+  });
+  return result;
+}
+
+Visibilities take_channels(const Context& context, const Visibilities& data,
+                           const std::vector<int64_t>& channels) {
+  const Array<int64_t> chosen = context.device.array_of(channels);
+  const bool single = data.bits() == 32;
+  return {data.uvw, take_columns<double>(context, data.frequencies, chosen),
+          (single ? take_columns<PlainComplex<float>>
+                  : take_columns<PlainComplex<double>>)(context, data.values, chosen),
+          (single ? take_columns<float> : take_columns<double>)(context, data.weights, chosen),
+          data.stokes};
 }
 
 }  // namespace feedhorn::imaging

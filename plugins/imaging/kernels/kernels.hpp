@@ -56,7 +56,8 @@ struct DensityMap {
 /// one more entry than there are blocks, for that count.
 int64_t claim_blocks(const Context& context, const Visibilities& data, DensityGrid grid,
                      int32_t* slots);
-void add_density(const Context& context, const Visibilities& data, DensityMap map);
+/// `in_order` is slower, but gives the same bits every time.
+void add_density(const Context& context, const Visibilities& data, DensityMap map, bool in_order);
 
 struct Moments {
   double sum = 0, squares = 0;
@@ -67,7 +68,7 @@ struct Moments {
   }
 };
 
-Moments moments_of(const Context& context, const Array<double>& values);
+Moments moments_of(const Context& context, DensityMap map);
 
 /// W' = W exp(-taper (u^2 + v^2)) / (constant + slope C), where C is the cell's density.
 struct Reweighting {
@@ -81,12 +82,16 @@ Tensor reweight(const Context& context, const Visibilities& data, Reweighting ru
 struct Tally {
   int64_t samples = 0;
   int64_t beyond = 0;  ///< samples that the image's pixels are too coarse for
-  double weight = 0;   ///< of those that are not beyond
+  double weight = 0;   ///< this and the rest are of those that are not beyond
+  double weighted_frequency = 0;
+  double largest_w = 0;
 
   FH_PORTABLE void merge(const Tally& other) {
     samples += other.samples;
     beyond += other.beyond;
     weight += other.weight;
+    weighted_frequency += other.weighted_frequency;
+    largest_w = other.largest_w > largest_w ? other.largest_w : largest_w;
   }
 };
 
@@ -98,8 +103,26 @@ Tensor weights_within(const Context& context, const Visibilities& data, double u
 void add_coverage(const Context& context, const Visibilities& data, double reach,
                   const Tensor& map);
 
-/// image = factor * (image + addend); `addend` may be empty.
-void add_and_scale(const Context& context, const Tensor& image, const Tensor& addend,
-                   double factor);
+void scale(const Context& context, const Tensor& image, double factor);
+
+/// image += factor * addend
+void add_multiple(const Context& context, const Tensor& image, const Tensor& addend, double factor);
+
+/// model = values - model, for complex tensors.
+void subtract_from(const Context& context, const Tensor& values, const Tensor& model);
+
+/// Weights of 1.
+Tensor ones(const Context& context, int bits, const Shape& shape);
+
+Visibilities take_channels(const Context& context, const Visibilities& data,
+                           const std::vector<int64_t>& channels);
+
+inline Tensor upload_image(const Device& device, const std::vector<double>& pixels, int64_t width,
+                           int bits) {
+  const Shape shape{std::ssize(pixels) / width, width};
+  return bits == 64
+             ? device.tensor_of(pixels.data(), shape)
+             : device.tensor_of(std::vector<float>(pixels.begin(), pixels.end()).data(), shape);
+}
 
 }  // namespace feedhorn::imaging

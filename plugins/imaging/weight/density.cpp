@@ -11,7 +11,7 @@ Density::Density(const Context& context, DensityGrid grid)
       grid_(grid),
       slots_(context.device.zeroed_array<int32_t>(grid.blocks() + 1)) {}
 
-void Density::add(const Visibilities& data) {
+void Density::add(const Visibilities& data, bool in_order) {
   const int64_t needed =
       claim_blocks(context_, data, grid_, slots_.data()) * DensityGrid::kBlockCells;
   if (needed > cells_.size()) {
@@ -19,11 +19,11 @@ void Density::add(const Visibilities& data) {
     context_.device.copy(larger.data(), cells_.data(), cells_.bytes(), FH_COPY_ON_DEVICE);
     cells_ = larger;
   }
-  add_density(context_, data, map());
+  add_density(context_, data, map(), in_order);
 }
 
 double Density::finish(const Ranks& ranks) {
-  const Moments moments = ranks.count == 1 ? moments_of(context_, cells_) : sum_over(ranks);
+  const Moments moments = ranks.count == 1 ? moments_of(context_, map()) : sum_over(ranks);
   return moments.sum > 0 ? moments.squares / moments.sum : 1;
 }
 

@@ -11,7 +11,7 @@ class Density {
  public:
   Density(const Context& context, DensityGrid grid);
 
-  void add(const Visibilities& data);
+  void add(const Visibilities& data, bool in_order);
 
   /// Adds what the other ranks have in this rank's cells. Returns sum(C^2) / sum(C) over all cells:
   /// the density that the mean sample sees. Collective.

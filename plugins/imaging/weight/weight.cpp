@@ -3,6 +3,7 @@
 
 #include "density.hpp"
 #include "feedhorn/stage.hpp"
+#include "gridder/common.hpp"
 
 namespace feedhorn::imaging {
 namespace {
@@ -26,7 +27,8 @@ class Weight : public Stage {
                 Parameter::angle("taper",
                                  "The FWHM of the Gaussian that the taper smooths the image with")
                     .at_least(0)
-                    .by_default(0)}};
+                    .by_default(0),
+                deterministic_parameter()}};
   }
 
   Weight(Host host, const Value& parameters)
@@ -35,6 +37,7 @@ class Weight : public Stage {
         robust_(parameters["robust"].real()),
         taper_(std::pow(std::numbers::pi * parameters["taper"].real(), 2) /
                (4 * std::numbers::ln2)),
+        deterministic_(parameters["deterministic"].boolean()),
         counting_(scheme_ != "natural") {}
 
   StagePlan configure(const std::vector<Value>& inputs) override {
@@ -59,7 +62,7 @@ class Weight : public Stage {
   void process(int /*input*/, const Packet& packet, const Outlet& outlet) override {
     Visibilities data = Visibilities::of(packet);
     if (counting_) {
-      timed(context_, "density", [&] { densities().at(data.stokes).add(data); });
+      timed(context_, "density", [&] { densities().at(data.stokes).add(data, deterministic_); });
       return;
     }
     if (scheme_ != "natural" || taper_ > 0) {
@@ -91,6 +94,7 @@ class Weight : public Stage {
   std::string scheme_;
   double robust_;
   double taper_;
+  bool deterministic_;
   bool counting_;
   DensityGrid grid_;
   std::vector<Density> densities_;  ///< for each Stokes parameter, whose flags differ

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "feedhorn/error.hpp"
+#include "row_slices.hpp"
 #include "tables.hpp"
 
 namespace feedhorn::ms {
@@ -21,16 +22,6 @@ using casacore::IPosition;
 using casacore::RefRows;
 using casacore::ScalarColumn;
 namespace fs = std::filesystem;
-
-/// Stretches of neighbouring rows, which the storage managers read fastest.
-RefRows as_slices(const uint64_t* rows, size_t count) {
-  std::vector<casacore::rownr_t> slices;
-  for (size_t first = 0, last = 0; first < count; first = ++last) {
-    while (last + 1 < count && rows[last + 1] == rows[last] + 1) ++last;
-    slices.insert(slices.end(), {rows[first], rows[last], 1});
-  }
-  return {casacore::Vector<casacore::rownr_t>(slices), /*isSliced=*/true};
-}
 
 /// Reads straight into `to`, unless the values must be converted.
 template <class Stored, class Wanted>
@@ -81,7 +72,7 @@ void read_rows_as(const Table& main, const std::string& column, const Window& wi
   const int64_t hands = shape[0];
   const int64_t channels = shape[1];
   auto* weights = static_cast<Real*>(request.weights);
-  read_cells<double>(main, "UVW", rows, IPosition(2, 3, request.rows), request.uvw);
+  read_uvw(main, window, request);
   read_either<casacore::Complex, casacore::DComplex>(
       main, column, rows, shape, static_cast<std::complex<Real>*>(request.values));
   if (window.has_weight_spectrum) {
@@ -196,7 +187,8 @@ std::map<int, int64_t> count_rows(const Table& main, const char* column) {
   return counts;
 }
 
-std::map<int, Window> scan_rows(const Table& main, int64_t field, int64_t part, int64_t parts) {
+std::map<int, Window> scan_rows(const Table& main, int64_t field, int64_t part, int64_t parts,
+                                bool only_usable) {
   std::map<int, Window> windows;
   const auto for_each_row = [&](const auto& visit, const auto& after_piece) {
     in_pieces(main, [&](int64_t first, const casacore::Slicer& piece) {
@@ -224,6 +216,7 @@ std::map<int, Window> scan_rows(const Table& main, int64_t field, int64_t part, 
       [&](uint64_t row, int id) {
         Window& window = windows[id];
         if (seen[id]++ * parts / window.all_rows != part) return;
+        if (!only_usable) return window.rows.push_back(row);
         rows.push_back(row);
         owners.push_back(&window);
       },
@@ -245,6 +238,11 @@ void check_cells(const Table& main, const std::string& column, Window& window) {
     const casacore::TableColumn spectrum(main, "WEIGHT_SPECTRUM");
     window.has_weight_spectrum = spectrum.isDefined(row) && spectrum.shape(row).product() > 0;
   }
+}
+
+void read_uvw(const Table& main, const Window& window, const fh_raw_rows& request) {
+  read_cells<double>(main, "UVW", as_slices(&window.rows.at(request.first_row), request.rows),
+                     IPosition(2, 3, request.rows), request.uvw);
 }
 
 void read_rows(const Table& main, const std::string& column, const Window& window,

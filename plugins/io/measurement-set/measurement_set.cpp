@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 
 #include "common/sky_text.hpp"
 #include "feedhorn/format.hpp"
+#include "feedhorn/visibility_column.hpp"
 #include "feedhorn/visibility_file.hpp"
 #include "io/selection.hpp"
+#include "spool.hpp"
 #include "tables.hpp"
 
 namespace feedhorn::ms {
@@ -60,11 +63,72 @@ class MeasurementSet {
     });
   }
 
-  Value select(const Value& selection) {
+  Value select(const Value& selection) { return select_rows(selection, false); }
+  Value select_column(const Value& selection) { return select_rows(selection, true); }
+
+  void read(const fh_raw_rows& request) {
+    const Window& window = windows_.at(request.window);
+    naming_the_file([&] {
+      if (!open_) open_ = open_table(path_);
+      read_rows(*open_, column_, window, request);
+      // A long list of inputs would otherwise run out of descriptors.
+      if (request.first_row + request.rows == std::ssize(window.rows)) open_.reset();
+    });
+  }
+
+  void read_uvw(const fh_raw_rows& request) {
+    naming_the_file([&] {
+      if (!open_) open_ = open_table(path_);
+      ms::read_uvw(*open_, windows_.at(request.window), request);
+    });
+  }
+
+  void put(const fh_raw_rows& request) {
+    if (!spool_) spool_.emplace(path_);
+    spool_->put(request, std::ssize(windows_.at(request.window).setup.frequencies));
+  }
+
+  void commit() {
+    if (!spool_) return;
+    open_.reset();
+    spool_->expect_room(bytes_to_add());
+    try {
+      const std::shared_ptr<Table> main = open_for_model(path_, column_);
+      spool_->replay(
+          [&](const fh_raw_rows& piece, const std::vector<std::complex<double>>& values) {
+            write_model(*main, column_, windows_.at(piece.window), piece.first_row, piece.rows,
+                        values.data());
+          });
+      flush(*main);
+    } catch (const std::exception& error) {
+      throw Error(fmt::format("cannot write {} in {}: {}", column_, path_, error.what()));
+    }
+    spool_.reset();
+  }
+
+ private:
+  uint64_t bytes_to_add() const {
+    const auto main = open_table(path_);
+    if (std::ranges::count(data_columns(*main), column_) != 0) return 0;
+    uint64_t bytes = 0;
+    for (const auto& [id, rows] : count_rows(*main, "DATA_DESC_ID")) {
+      const Setup setup = read_setup(*main, id);
+      bytes +=
+          sizeof(std::complex<float>) * rows * setup.frequencies.size() * setup.correlations.size();
+    }
+    return bytes;
+  }
+
+  Value select_rows(const Value& selection, bool to_write) {
     const auto table = naming_the_file([&] { return open_table(path_); });
     const Table& main = *table;
     refuse_overrides(path_, selection);
-    choose_column(main, selection);
+    if (to_write) {
+      column_ = selection["column"].text();
+      naming_the_file([&] { check_model_column(main, column_); });
+    } else {
+      choose_column(main, selection);
+    }
     std::set<int64_t> fields;
     naming_the_file([&] {
       check_not_truncated(main, column_);
@@ -73,7 +137,8 @@ class MeasurementSet {
     const int64_t field_id = choose_field(path_, selection, fields);
 
     std::map<int, Window> by_description = naming_the_file([&] {
-      return scan_rows(main, field_id, selection["part"].integer(), selection["parts"].integer());
+      return scan_rows(main, field_id, selection["part"].integer(), selection["parts"].integer(),
+                       !to_write);
     });
     std::set<int64_t> present;
     for (const auto& [id, window] : by_description) present.insert(window.setup.window);
@@ -85,7 +150,7 @@ class MeasurementSet {
       for (auto& [id, window] : by_description) {
         const Setup& setup = window.setup;
         if (!chosen.contains(setup.window)) continue;
-        if (!window.rows.empty()) check_cells(main, column_, window);
+        if (!to_write && !window.rows.empty()) check_cells(main, column_, window);
         summaries.push_back(window_summary(setup.window, std::ssize(window.rows), setup.frequencies,
                                            setup.channel_width, setup.correlations,
                                            window.baselines));
@@ -109,17 +174,6 @@ class MeasurementSet {
     });
   }
 
-  void read(const fh_raw_rows& request) {
-    const Window& window = windows_.at(request.window);
-    naming_the_file([&] {
-      if (!open_) open_ = open_table(path_);
-      read_rows(*open_, column_, window, request);
-      // A long list of inputs would otherwise run out of descriptors.
-      if (request.first_row + request.rows == std::ssize(window.rows)) open_.reset();
-    });
-  }
-
- private:
   template <class Work>
   std::invoke_result_t<Work> naming_the_file(const Work& work) const {
     try {
@@ -152,9 +206,11 @@ class MeasurementSet {
   std::string column_;
   std::vector<Window> windows_;
   std::shared_ptr<const Table> open_;
+  std::optional<Spool> spool_;
 };
 
 }  // namespace
 }  // namespace feedhorn::ms
 
-FEEDHORN_PLUGIN(feedhorn::ms::MeasurementSet, feedhorn::Format, feedhorn::VisibilityFile)
+FEEDHORN_PLUGIN(feedhorn::ms::MeasurementSet, feedhorn::Format, feedhorn::VisibilityFile,
+                feedhorn::VisibilityColumn)

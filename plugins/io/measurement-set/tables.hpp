@@ -2,6 +2,7 @@
 // behind this header are C++17 and the plugin sees no casacore type whole.
 #pragma once
 
+#include <complex>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -66,17 +67,31 @@ struct Window {
   Setup setup;
   uint64_t first_row = 0;  ///< of all ranks
   int64_t all_rows = 0;
-  /// This rank's cross-correlations that FLAG_ROW leaves.
+  /// Of this rank.
   std::vector<uint64_t> rows;
   BaselineRange baselines;
   bool has_weight_spectrum = false;
 };
 
 /// Reads only FIELD_ID and DATA_DESC_ID of the rows outside part `part` of `parts` of each window.
-std::map<int, Window> scan_rows(const Table& main, int64_t field, int64_t part, int64_t parts);
+/// The usable rows are the cross-correlations that FLAG_ROW leaves.
+std::map<int, Window> scan_rows(const Table& main, int64_t field, int64_t part, int64_t parts,
+                                bool only_usable);
 /// Also finds out which weights the window has.
 void check_cells(const Table& main, const std::string& column, Window& window);
 void read_rows(const Table& main, const std::string& column, const Window& window,
                const fh_raw_rows& request);
+
+void read_uvw(const Table& main, const Window& window, const fh_raw_rows& request);
+
+// Writing a model.
+
+void check_model_column(const Table& main, const std::string& column);
+/// Locks the set, and adds the column if it is missing. Other programs see that only after `flush`.
+std::shared_ptr<Table> open_for_model(const std::string& path, const std::string& column);
+/// `stokes_i` is [row][channel].
+void write_model(Table& main, const std::string& column, const Window& window, int64_t first_row,
+                 int64_t rows, const std::complex<double>* stokes_i);
+void flush(Table& main);
 
 }  // namespace feedhorn::ms

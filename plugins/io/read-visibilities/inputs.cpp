@@ -115,6 +115,7 @@ class InputBuilder {
         .set("stokes", stokes_)
         .set("frequency", (lowest_ + highest_) / 2)
         .set("bandwidth", highest_ - lowest_)
+        .set("channel_frequencies", std::vector(channels_.begin(), channels_.end()))
         .set("shortest_baseline", std::max(shortest_, uv_min_))
         .set("longest_baseline", std::min(longest_, uv_max_));
     return std::move(inputs_);
@@ -168,6 +169,7 @@ class InputBuilder {
             channel, frequency, 2 * half_width));
       }
       input.filter.frequencies.push_back(frequency);
+      channels_.insert(frequency);
       lowest_ = std::min(lowest_, frequency - half_width);
       highest_ = std::max(highest_, frequency + half_width);
       if (window["longest_baseline"].real() == 0) continue;  // all flagged
@@ -188,6 +190,7 @@ class InputBuilder {
   Value first_;
   std::string origin_;  ///< which data these are, for messages
   Inputs inputs_;
+  std::set<double> channels_;
   double lowest_ = DBL_MAX, highest_ = 0;
   double shortest_ = DBL_MAX, longest_ = 0;
 };

@@ -25,12 +25,12 @@ void write_axis(ImageHeader& cards, int axis, const char* type, double pixel, do
 class WriteFits : public Stage {
  public:
   static Description describe() {
-    return {.name = "write-fits",
-            .summary = "Writes each product of an image stream as a FITS file",
-            .inputs = {kind::kImage},
-            .parameters = {Parameter::path("prefix",
-                                           "Files are named PREFIX-dirty.fits and so on, or "
-                                           "PREFIX-Q-dirty.fits with several Stokes parameters")}};
+    return {
+        .name = "write-fits",
+        .summary = "Writes each product of an image stream as a FITS file",
+        .inputs = {kind::kImage},
+        .parameters = {Parameter::path(
+            "prefix", "Files are named PREFIX-dirty.fits, PREFIX-0003-Q-image.fits and so on")}};
   }
 
   WriteFits(Host host, const Value& parameters)
@@ -38,35 +38,32 @@ class WriteFits : public Stage {
 
   StagePlan configure(const std::vector<Value>& inputs) override {
     header_ = inputs[0];
-    for (const Value& stokes : header_["stokes"].items()) {
-      for (const std::string& product : header_["products"].keys()) {
-        const std::string path = path_of(stokes.text(), product);
-        temporaries_[path] = host_.output(path);
-      }
+    for (const Value& part : header_["parts"].items()) {
+      for (const auto& [product, path] : files_of(part)) temporaries_[path] = host_.output(path);
     }
     const std::string& frame = header_["frame"].text();
     if (frame != "J2000" && frame != "ICRS" && frame != "B1950") {
       host_.warn(fmt::format(
           "the phase centre is in the frame {}, but is written as if it were J2000", frame));
     }
-    // With a GPU, the images of one Stokes parameter are copied here first.
+    // With a GPU, the images of one part are copied here first.
     const uint64_t pixels = header_["size"].integer() * header_["size"].integer() / ranks_.count;
     const bool copied = header_["device"].text() != "cpu";
-    return {.memory_bytes = copied ? 2 * pixels * header_["bits"].integer() / 8 : 0};
+    return {.memory_bytes = copied ? header_["parts"].items().at(0)["products"].keys().size() *
+                                         pixels * header_["bits"].integer() / 8
+                                   : 0};
   }
 
   void process(int /*input*/, const Packet& packet, const Outlet& /*outlet*/) override {
-    const std::string& stokes =
-        header_["stokes"].items().at(packet.meta["stokes"].integer()).text();
+    const Value& part = header_["parts"].items().at(packet.meta["part"].integer());
     const std::string command = host_.report()["command"].text();
-    for (const std::string& product : header_["products"].keys()) {
+    for (const auto& [product, path] : files_of(part)) {
       const Tensor& image = packet[product];
-      const std::string path = path_of(stokes, product);
-      const int64_t size = header_["size"].integer();
+      const int64_t size = part["size"].integer();
       const int bits = image.type().bits;
       ImageHeader cards(bits, size, size);
-      cards.text("BUNIT", header_["products"][product].text());
-      write_coordinates(cards, size, stokes);
+      cards.text("BUNIT", part["products"][product].text());
+      write_coordinates(cards, part);
       write_observation(cards, packet.meta);
       cards.history(command);
       const std::string header = cards.finished();
@@ -86,23 +83,26 @@ class WriteFits : public Stage {
   }
 
  private:
-  std::string path_of(const std::string& stokes, const std::string& product) const {
-    const bool several = header_["stokes"].items().size() > 1;
-    return fmt::format("{}-{}{}.fits", prefix_, several ? stokes + "-" : "", product);
+  /// Each with its product.
+  std::vector<std::pair<std::string, std::string>> files_of(const Value& part) const {
+    std::vector<std::pair<std::string, std::string>> files;
+    for (const Value& label : part["labels"].items()) {
+      for (const std::string& product : part["products"].keys())
+        files.emplace_back(product, fmt::format("{}-{}{}.fits", prefix_, label.text(), product));
+    }
+    return files;
   }
 
-  void write_coordinates(ImageHeader& cards, int64_t size, const std::string& stokes) const {
+  void write_coordinates(ImageHeader& cards, const Value& part) const {
     const double pixel = header_["scale"].real() / units::kDegree;
-    const int64_t centre = size / 2 + 1;
-    const double bandwidth = header_["bandwidth"].real();
-    write_axis(cards, 1, "RA---SIN", static_cast<double>(centre),
+    const double bandwidth = part["bandwidth"].real();
+    write_axis(cards, 1, "RA---SIN", part["centre_x"].real() + 1,
                right_ascension_degrees(header_["ra"].real()), -pixel, "deg");
-    write_axis(cards, 2, "DEC--SIN", static_cast<double>(centre),
+    write_axis(cards, 2, "DEC--SIN", part["centre_y"].real() + 1,
                header_["dec"].real() / units::kDegree, pixel, "deg");
-    write_axis(cards, 3, "FREQ", 1, header_["frequency"].real(), bandwidth > 0 ? bandwidth : 1,
-               "Hz");
-    write_axis(cards, 4, "STOKES", 1, static_cast<double>(std::string("IQUV").find(stokes) + 1), 1,
-               "");
+    write_axis(cards, 3, "FREQ", 1, part["frequency"].real(), bandwidth > 0 ? bandwidth : 1, "Hz");
+    write_axis(cards, 4, "STOKES", 1,
+               static_cast<double>(std::string("IQUV").find(part["stokes"].text()) + 1), 1, "");
     const std::string& frame = header_["frame"].text();
     cards.text("RADESYS", frame == "ICRS" ? "ICRS" : frame == "B1950" ? "FK4" : "FK5");
     cards.number("EQUINOX", frame == "B1950" ? 1950 : 2000);

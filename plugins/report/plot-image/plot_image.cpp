@@ -5,6 +5,7 @@
 #include <cmath>
 #include <span>
 
+#include "common/figures.hpp"
 #include "common/parallel.hpp"
 #include "common/ranks.hpp"
 #include "common/sky_text.hpp"
@@ -20,7 +21,7 @@ class PlotImage : public Stage {
  public:
   static Description describe() {
     return {.name = "plot-image",
-            .summary = "Makes figures of the image, the PSF and the uv coverage",
+            .summary = "Makes figures of the images, the course of the CLEAN and the uv coverage",
             .inputs = {kind::kImage},
             .output = kind::kFigures};
   }
@@ -47,9 +48,21 @@ class PlotImage : public Stage {
   }
 
   void process(int /*input*/, const Packet& packet, const Outlet& outlet) override {
-    const std::string stokes = header_["stokes"].items().at(packet.meta["stokes"].integer()).text();
-    for (const Packet& figure : {dirty_figure(packet, stokes), psf_figure(packet, stokes),
-                                 coverage_figure(packet, stokes)}) {
+    const Value& part = header_["parts"].items().at(packet.meta["part"].integer());
+    if (!part["is_main"].boolean()) return;
+    const std::string& stokes = part["stokes"].text();
+    std::vector<Packet> figures;
+    if (part["products"].has("model")) {
+      figures = {whole_figure(packet, "image", "Restored image, Stokes " + stokes),
+                 whole_figure(packet, "residual", "Residual, Stokes " + stokes)};
+      if (ranks_.rank == 0) {
+        show_faint_emission(figures[0], packet.meta["clean"]);
+        figures.push_back(course_figure(packet.meta["clean"], stokes));
+      }
+    }
+    figures.insert(figures.end(), {whole_figure(packet, "dirty", "Dirty image, Stokes " + stokes),
+                                   psf_figure(packet, stokes), coverage_figure(packet, stokes)});
+    for (const Packet& figure : figures) {
       if (ranks_.rank == 0) outlet.emit(figure);
     }
   }
@@ -99,8 +112,9 @@ class PlotImage : public Stage {
     return figure.set("values", values);
   }
 
-  Packet dirty_figure(const Packet& packet, const std::string& stokes) const {
-    Packet figure = sky_figure(packet, "dirty", header_["size"].integer());
+  Packet whole_figure(const Packet& packet, const std::string& product,
+                      const std::string& title) const {
+    Packet figure = sky_figure(packet, product.c_str(), header_["size"].integer());
     const std::span<const float> values(figure["values"].data<float>(), figure["values"].count());
     const auto [low, high] = std::ranges::minmax(values);
     // A few bright pixels must not take the whole range of colours.
@@ -108,17 +122,48 @@ class PlotImage : public Stage {
     const auto bright = sorted.end() - 1 - std::ssize(sorted) / 2000;
     std::nth_element(sorted.begin(), bright, sorted.end());
     std::string caption = fmt::format("From {:.4g} to {:.4g} Jy/beam.", low, high);
-    if (const Value& verify = packet.meta["verify"]; !verify.is_null()) {
+    if (const Value& verify = packet.meta["verify"]; !verify.is_null() && product == "dirty") {
       caption += fmt::format(" Error against the direct sum: {:.1e} over {} pixels.",
                              verify["relative_l2_error"].real(), verify["pixels"].integer());
     }
-    figure.meta.set("title", "Dirty image, Stokes " + stokes)
-        .set("caption", caption)
-        .set("unit", "Jy/beam");
+    figure.meta.set("title", title).set("caption", caption).set("unit", "Jy/beam");
     figure.meta.set(
         "colour_range",
         Value::list({double{low}, std::min<double>(high, low + 2.0 * (*bright - low))}));
     return figure;
+  }
+
+  /// A stretch that is linear within the noise and logarithmic above it.
+  static void show_faint_emission(Packet& figure, const Value& clean) {
+    const std::span<const float> values(figure["values"].data<float>(), figure["values"].count());
+    const double high = std::ranges::max(values);
+    const double knee = std::max(3 * clean["history"].items().back()["noise"].real(), 1e-4 * high);
+    if (high > 3 * knee)
+      figure.meta.set("colour_range", Value::list({-knee, high})).set("colour_knee", knee);
+  }
+
+  Packet course_figure(const Value& clean, const std::string& stokes) const {
+    std::vector<double> iterations;
+    std::vector<double> series;
+    for (const Value& cycle : clean["history"].items())
+      iterations.push_back(cycle["iterations"].real());
+    for (const char* key : {"peak", "noise", "model_flux"}) {
+      for (const Value& cycle : clean["history"].items()) series.push_back(cycle[key].real());
+    }
+    return lines_figure(
+        context_.device,
+        Value::map(
+            {{"title", "Course of the CLEAN, Stokes " + stokes},
+             {"caption",
+              fmt::format(
+                  "{} iterations and {} major cycles gave {} components. It stopped because {}.",
+                  clean["iterations"].integer(), clean["major_cycles"].integer(),
+                  clean["components"].integer(), clean["stopped"].text())},
+             {"x_label", "iterations"},
+             {"y_label", "Jy/beam, or Jy"},
+             {"y_log", true},
+             {"series", Value::list({"residual peak", "residual noise", "model flux"})}}),
+        iterations, series);
   }
 
   Packet psf_figure(const Packet& packet, const std::string& stokes) const {

@@ -17,6 +17,13 @@ std::string ticks(const Axis& axis, const Draw& draw) {
   const double rough = (high - low) / 7;
   const double largest = std::max(std::abs(low), std::abs(high));
   if (!(rough > 1e-13 * largest) || !std::isfinite(rough)) return "";
+  if (axis.knee > 0) {
+    std::string marks = low < 0 ? draw(axis.place(0), "0") : "";
+    for (auto power = static_cast<int>(std::ceil(std::log10(axis.knee))); power <= std::log10(high);
+         ++power)
+      marks += draw(axis.place(std::pow(10, power)), fmt::format("{:g}", std::pow(10, power)));
+    return marks;
+  }
   double step = std::pow(10, std::floor(std::log10(rough)));
   for (const double factor : {2.0, 2.5, 2.0}) step *= step < rough ? factor : 1;
   if (axis.logarithmic) step = std::max(step, 1.0);

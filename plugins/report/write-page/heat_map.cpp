@@ -77,12 +77,13 @@ std::string heat_map(const Packet& figure) {
   const Tensor& values = figure["values"];
   if (values.shape().size() != 2 || values.count() == 0)
     throw Error("a figure needs a table of values");
-  const double low = meta["colour_range"].items().at(0).real();
-  const double high = meta["colour_range"].items().at(1).real();
+  Axis colours = Axis::of(meta["colour_range"]);
+  if (meta.has("colour_knee")) colours.knee = meta["colour_knee"].real();
   std::vector<uint8_t> levels(values.count());
   std::transform(values.data<float>(), values.data<float>() + values.count(), levels.begin(),
                  [&](float value) {
-                   const double fraction = high > low ? (value - low) / (high - low) : 0;
+                   const double fraction =
+                       colours.to > colours.from ? colours.place(value) / kSide : 0;
                    return std::isnan(value + fraction)
                               ? 0
                               : static_cast<int>(1 + 254 * std::clamp(fraction, 0.0, 1.0));
@@ -93,7 +94,7 @@ std::string heat_map(const Packet& figure) {
   constexpr int kBar = kLeft + kSide + 12;
   return framed(meta, Axis::of(meta["x_range"]), Axis::of(meta["y_range"]),
                 picture(levels, values.shape()[1], kLeft, kSide) + picture(bar, 1, kBar, 14) +
-                    upright_axis({low, high}, kBar + 14, 1, text_at(meta, "unit"), 572));
+                    upright_axis(colours, kBar + 14, 1, text_at(meta, "unit"), 572));
 }
 
 }  // namespace feedhorn::page

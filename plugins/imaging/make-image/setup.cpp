@@ -1,0 +1,177 @@
+#include "setup.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numbers>
+
+#include "common/text_table.hpp"
+#include "geometry.hpp"
+#include "imaging/clean/smoother.hpp"
+#include "imaging/sky/source_list.hpp"
+
+namespace feedhorn::imaging {
+namespace {
+
+constexpr int64_t kLargestCleanedSide = 32768;
+constexpr int64_t kOutlierSide = 64;
+constexpr size_t kMostOutliers = 1000;
+
+/// Equally many channels in each, as in WSClean; equally wide where the channels are unknown.
+std::vector<FrequencyBin> cut_band(const Value& header, int64_t count) {
+  const double bandwidth = header["bandwidth"].real();
+  const double bottom = header["frequency"].real() - bandwidth / 2;
+  const std::vector<Value>& channels = header["channel_frequencies"].items();
+  std::vector<FrequencyBin> bins;
+  for (int64_t i = 0; i < count; ++i) {
+    if (channels.empty() || count == 1) {
+      const double width = bandwidth / static_cast<double>(count);
+      const double lowest = bottom + width * static_cast<double>(i);
+      bins.push_back({lowest, lowest + width / 2, width});
+      continue;
+    }
+    const int64_t first = std::ssize(channels) * i / count;
+    const int64_t last = std::max(first, std::ssize(channels) * (i + 1) / count - 1);
+    const double low = channels[first].real();
+    const double high = channels[last].real();
+    const double channel_width = bandwidth - (channels.back().real() - channels[0].real());
+    bins.push_back({low, (low + high) / 2, high - low + channel_width});
+  }
+  return bins;
+}
+
+Beam beam_from(const std::vector<Value>& angles, const fh_image_grid& grid) {
+  const double major = angles[0].real() / grid.pixel;
+  const Beam beam = angles.size() == 3
+                        ? Beam{major, angles[1].real() / grid.pixel, angles[2].real()}
+                        : Beam{major, major, 0};
+  if ((angles.size() != 1 && angles.size() != 3) || !(beam.minor > 0 && beam.minor <= beam.major))
+    throw BadInput(
+        "beam: expected a width, or major, minor and position angle, such as "
+        "6arcsec,4arcsec,30deg");
+  if (beam.major > static_cast<double>(grid.width))
+    throw BadInput("beam: it is wider than the image");
+  return beam;
+}
+
+}  // namespace
+
+Setup::Setup(Host host, Value its_parameters, Value its_input, int bits)
+    : parameters(std::move(its_parameters)),
+      input(std::move(its_input)),
+      centre{input["ra"].real(), input["dec"].real()},
+      bins(cut_band(input, parameters["channels_out"].integer())),
+      cleans(parameters["niter"].integer() > 0 || parameters.has("model")) {
+  const double scale = parameters.has("scale") ? parameters["scale"].real() : choose_scale(input);
+  const int64_t size =
+      parameters.has("size") ? parameters["size"].integer() : choose_size(input, scale);
+  grid = {sizeof(fh_image_grid), bits, size, size, scale};
+  fields.push_back({0, 0, size, size});
+  if (cleans && size > kLargestCleanedSide)
+    throw BadInput(
+        fmt::format("CLEAN takes images of up to {} pixels on a side", kLargestCleanedSide));
+  if (!parameters["beam"].items().empty()) beam = beam_from(parameters["beam"].items(), grid);
+  open_files(host);
+  for (size_t field = 0; field < fields.size(); ++field) {
+    for (size_t bin = 0; bins.size() > 1 && bin < bins.size(); ++bin) parts.push_back({field, bin});
+    parts.push_back({field, {}});
+  }
+}
+
+// A model is read whole before any output is renamed, so a run may replace its own model.
+void Setup::open_files(Host host) {
+  if (parameters.has("mask")) {
+    host.protect_input(parameters["mask"].text());
+    mask.emplace(parameters["mask"].text()).expect_grid(centre, grid.width, grid.pixel);
+  }
+  for (const Value& path : parameters["model"].items()) {
+    const SkyImage& model = models.emplace_back(path.text());
+    model.expect_grid(centre, grid.width, grid.pixel);
+    if (model.per_beam)
+      host.warn(model.path + " is in Jy/beam, but is taken as a model in Jy/pixel");
+  }
+  if (models.size() > 1 && models.size() != bins.size())
+    throw BadInput(
+        fmt::format("model: there are {} files for {} frequency bins", models.size(), bins.size()));
+  if (parameters.has("outliers")) add_outliers(host, parameters["outliers"].text());
+}
+
+// Bright sources come first, so that they are the ones in the middle of a field.
+void Setup::add_outliers(Host host, const std::string& path) {
+  std::vector<Source> sources = parse_source_list(read_text(path), path, centre).sources;
+  const double frequency = input["frequency"].real();
+  std::ranges::stable_sort(sources, std::greater(), [&](const Source& source) {
+    return std::abs(source.spectrum.at(frequency));
+  });
+  if (const auto behind =
+          std::erase_if(sources, [](const Source& source) { return source.n_minus_1 <= -0.99; });
+      behind > 0)
+    host.warn(fmt::format(
+        "{}: {} sources at or beyond the horizon of the phase centre are left out", path, behind));
+  for (const Source& source : sources) {
+    const int64_t x = grid.width / 2 - std::llround(source.l / grid.pixel);
+    const int64_t y = grid.height / 2 + std::llround(source.m / grid.pixel);
+    if (std::ranges::any_of(fields, [&](const Window& field) { return field.holds(x, y); }))
+      continue;
+    if (fields.size() > kMostOutliers)
+      throw BadInput(
+          fmt::format("{}: its sources need more than {} outlier fields", path, kMostOutliers));
+    fields.push_back({x - kOutlierSide / 2, y - kOutlierSide / 2, kOutlierSide, kOutlierSide});
+  }
+}
+
+size_t Setup::bin_of(double frequency) const {
+  return std::ranges::upper_bound(bins.begin() + 1, bins.end(), frequency, {},
+                                  &FrequencyBin::lowest) -
+         bins.begin() - 1;
+}
+
+double Setup::coverage_reach() const {
+  return 1.02 * std::clamp(longest_baseline(), 1e-3 / grid.pixel, std::numbers::sqrt2 * uv_limit());
+}
+
+Value Setup::describe(const Part& part, size_t stokes) const {
+  const std::vector<Value>& all_stokes = input["stokes"].items();
+  const auto label = [&](const std::string& band) {
+    return (part.field > 0 ? fmt::format("outlier{}-", part.field) : "") + band +
+           (all_stokes.size() > 1 ? all_stokes[stokes].text() + "-" : "");
+  };
+  std::vector<std::string> labels = {label(part.bin ? fmt::format("{:04}-", *part.bin) : "")};
+  if (!part.bin && bins.size() > 1 && part.field == 0) labels.push_back(label("MFS-"));
+  Value products = Value::map({{"dirty", "JY/BEAM"}});
+  if (part.field == 0) products.set("psf", "JY/BEAM");
+  if (cleans) products.set("model", "JY/PIXEL").set("residual", "JY/BEAM").set("image", "JY/BEAM");
+  const Window& window = fields[part.field];
+  return Value::map({{"labels", labels},
+                     {"stokes", all_stokes[stokes]},
+                     {"is_main", part.field == 0 && !part.bin},
+                     {"products", products},
+                     {"size", window.width},
+                     {"centre_x", grid.width / 2 - window.x},
+                     {"centre_y", grid.height / 2 - window.y},
+                     {"frequency", part.bin ? bins[*part.bin].centre : input["frequency"].real()},
+                     {"bandwidth", part.bin ? bins[*part.bin].width : input["bandwidth"].real()}});
+}
+
+Value Setup::output_header() const {
+  Value described = Value::list();
+  for (size_t stokes = 0; stokes < input["stokes"].items().size(); ++stokes) {
+    for (const Part& part : parts) described.push_back(describe(part, stokes));
+  }
+  Value header = input;
+  header.set("size", grid.width).set("scale", grid.pixel).set("bits", grid.bits);
+  return header.set("coverage_reach", coverage_reach()).set("parts", described);
+}
+
+uint64_t Setup::image_bytes(int ranks, bool with_facets) const {
+  const uint64_t pixels = grid.width * grid.height;
+  const uint64_t layers = bins.size() + (bins.size() > 1 ? 1 : 0);
+  const uint64_t stokes = input["stokes"].items().size();
+  // One more image takes each chunk.
+  const uint64_t bytes = (stokes * layers * (cleans ? 5 : 2) + 1) * pixels * grid.bits / 8 / ranks;
+  if (!cleans) return bytes;
+  const uint64_t in_floats = (with_facets ? 5 : 3) * bins.size() + 3;
+  return bytes + in_floats * pixels * sizeof(float) + Smoother::bytes(grid.width, std::ssize(bins));
+}
+
+}  // namespace feedhorn::imaging

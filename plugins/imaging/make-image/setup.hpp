@@ -1,0 +1,55 @@
+// What make-image will do, settled from its parameters and the header before any data move.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "feedhorn/interfaces/gridder.h"
+#include "imaging/clean/components.hpp"
+#include "imaging/sky/sky_image.hpp"
+
+namespace feedhorn::imaging {
+
+struct FrequencyBin {
+  double lowest;  ///< the bin takes the channels from here up to the next bin's
+  double centre, width;
+};
+
+/// One packet of the output, for each Stokes parameter.
+struct Part {
+  size_t field;
+  std::optional<size_t> bin;  ///< none: all bins together
+};
+
+struct Setup {
+  Setup(Host host, Value its_parameters, Value its_input, int bits);
+
+  size_t bin_of(double frequency) const;
+  /// Samples with |u| or |v| of this many wavelengths or more lie beyond the grid.
+  double uv_limit() const { return 0.5 / grid.pixel; }
+  double longest_baseline() const { return input["longest_baseline"].real(); }
+  double coverage_reach() const;
+
+  Value output_header() const;
+  /// Of images, on one of so many ranks.
+  uint64_t image_bytes(int ranks, bool with_facets) const;
+
+  Value parameters, input;
+  fh_image_grid grid{};
+  SkyPosition centre;
+  std::vector<FrequencyBin> bins;
+  std::vector<Window> fields;  ///< the image, then the outliers
+  std::vector<Part> parts;
+  bool cleans;
+  std::optional<SkyImage> mask;
+  std::vector<SkyImage> models;
+  std::optional<Beam> beam;
+
+ private:
+  void open_files(Host host);
+  void add_outliers(Host host, const std::string& path);
+  Value describe(const Part& part, size_t stokes) const;
+};
+
+}  // namespace feedhorn::imaging
