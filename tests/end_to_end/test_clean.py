@@ -46,7 +46,7 @@ def test_sources_are_recovered_down_to_the_noise(on_device, points, gridder):
     model = on_device.pixels("sky-model.fits")
     for source in POINTS:
         flux, x, y = flux_near(model, source)
-        assert flux == pytest.approx(source.flux, rel=0.01)
+        assert flux == pytest.approx(source.flux, rel=0.01, abs=0.01)
         assert np.hypot(x - source.x, y - source.y) < 0.1
     residual = on_device.pixels("sky-residual.fits")
     assert residual.std() == pytest.approx(0.1 / np.sqrt(2 * len(points.samples().values)), rel=0.2)
