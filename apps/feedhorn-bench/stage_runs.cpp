@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
-#include <optional>
+
 
 #include "runner.hpp"
 #include "timing.hpp"
@@ -61,9 +61,10 @@ double StageRuns::run(const Value& stages, const Observer& observer) {
       observer(maker.id, Packet::share(*core::HeldPacket::View(packet).get()));
     };
   }
-  std::optional<core::Pipeline> pipeline;
+  std::unique_ptr<core::Pipeline> pipeline;
   const double seconds = seconds_of([&] {
-    core::run_pipeline(parts_->session, pipeline.emplace(parts_->session, recipe.stages()), watch);
+    pipeline = std::make_unique<core::Pipeline>(parts_->session, recipe.stages());
+core::run_pipeline(parts_->session, *pipeline, watch);
   });
   const auto brief = [](const core::Json& summary) {
     core::Json kept;

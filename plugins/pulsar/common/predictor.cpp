@@ -145,7 +145,7 @@ Predictor Predictor::parse_polyco(std::string_view text, const std::string& name
   PolycoLines lines(text, name);
   while (lines.advance()) parse_block(lines, predictor);
   if (predictor.blocks.empty()) lines.refuse("a block");
-  std::ranges::stable_sort(predictor.blocks, [](const Polynomial& a, const Polynomial& b) {
+  std::ranges::sort(predictor.blocks, [](const Polynomial& a, const Polynomial& b) {
     return a.middle - b.middle < 0;
   });
   return predictor;

@@ -52,7 +52,7 @@ void set_overlap(const Observation& output, double dm, BlockShape& shape) {
   shape.head = samples(dispersion_delay(dm, centre, centre + half));
   shape.tail = samples(dispersion_delay(dm, centre - half, centre));
   const int64_t overlap = shape.head + shape.tail;
-  if (overlap >= output.samples.value_or(INT64_MAX)) {
+  if (output.samples && overlap >= *output.samples) {
     throw BadInput(
         fmt::format("{}: its {:.3g} s are too short: DM {} smears its lowest channel over {:.3g} s",
                     output.origin, static_cast<double>(*output.samples) * output.sample_time, dm,

@@ -68,7 +68,8 @@ class Fold : public Stage {
     subint_samples_ = subint_samples(period);
     step_samples_ = step_samples(period);
  folding_.step = static_cast<double>(step_samples_) * input_.sample_time;
-    sums_ = std::make_unique<ProfileSums>(
+    phases_ = std::make_unique<PhaseTable>(context_, folding_.predictor, input_);
+ sums_ = std::make_unique<ProfileSums>(
         context_, input_.is_voltages() ? unpacked(input_) : input_, folding_.bins);
     context_.host.record("period_s", period);
     context_.host.record("dm", folding_.dm);
@@ -92,7 +93,7 @@ class Fold : public Stage {
       open_.number = number;
       open_.step_end = number * subint_samples_ + std::min(subint_samples_, round_up(first % subint_samples_ + 1, step_samples_));
       const Share part{first, std::min(all.end(), open_.step_end) - first};
-      sums_->add(data, first - all.first, Ramps(folding_.predictor, input_, part));
+      sums_->add(data, part, *phases_);
       open_.samples += part.count;
       open_.moment +=
           static_cast<double>(part.count) * static_cast<double>(part.first + part.end() - 1) / 2;
@@ -229,7 +230,8 @@ class Fold : public Stage {
   Folding folding_;
   ProductMap map_;
   int64_t subint_samples_ = 0, step_samples_ = 0;
-  std::unique_ptr<ProfileSums> sums_;
+  std::unique_ptr<PhaseTable> phases_;
+ std::unique_ptr<ProfileSums> sums_;
   OpenSubint open_;
   int64_t subints_ = 0, samples_ = 0;
   std::vector<double> hits_;

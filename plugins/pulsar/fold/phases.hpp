@@ -11,14 +11,25 @@ namespace feedhorn::pulsar {
 std::vector<Parameter> phase_parameters();
 Predictor chosen_predictor(Host host, const Value& parameters, const Observation& stream);
 
-/// Straight pieces of the phase. They lie on a fixed grid, so that packets' sizes do not matter.
-struct Ramps {
-  /// Refuses samples that the predictor does not cover.
-  Ramps(const Predictor& predictor, const Observation& stream, Share wanted);
+/// Straight pieces of the phase, on the device. They lie on a fixed grid, so that packets' sizes do
+/// not matter, and are sent far ahead, since an upload waits for the kernels before it.
+class PhaseTable {
+ public:
+  PhaseTable(const Context& context, const Predictor& predictor, const Observation& stream);
 
-  int shift;
-  Share samples;  ///< from the start of the first ramp
-  std::vector<PhaseRamp> ramps;
+  /// Adds to `hits` [bin]. Refuses samples that the predictor does not cover.
+  Array<int32_t> bins_of(Share samples, int64_t bins, double* hits);
+
+ private:
+  void fill(Share samples);
+  Mjd time_of(int64_t sample) const { return stream_.time_of(static_cast<double>(sample)); }
+
+  Context context_;
+  const Predictor& predictor_;
+  const Observation& stream_;
+  int shift_;
+  Share covered_;
+  Array<PhaseRamp> ramps_;
 };
 
 }  // namespace feedhorn::pulsar

@@ -40,17 +40,15 @@ int64_t ProfileSums::count() const {
   return channels_ * bins_ * (stream_.is_voltages() ? 4 * copies_ : stream_.polarisations + 1);
 }
 
-void ProfileSums::add(const Packet& packet, int64_t skipped, const Ramps& ramps) {
+void ProfileSums::add(const Packet& packet, Share samples, PhaseTable& phases) {
   const Device& device = context_.device;
   if (hits_.size() == 0) {
     sums_ = device.zeroed_array<double>(count());
     hits_ = device.zeroed_array<double>(bins_);
   }
-  const Array<int32_t> bin_of = device.array<int32_t>(ramps.samples.count);
-  bin_by_phase(context_, device.array_of(ramps.ramps).data(), ramps.shift, ramps.samples, bins_,
-               bin_of.data(), hits_.data());
-  const Binning binning{{skipped, ramps.samples.count}, bin_of.data(), bins_};
-  if (stream_.is_voltages()) {
+  const Array<int32_t> bin_of = phases.bins_of(samples, bins_, hits_.data());
+  const Binning binning{{samples.first - packet.meta["first_sample"].integer(), samples.count}, bin_of.data(), bins_};
+if (stream_.is_voltages()) {
     add_voltages(context_, Voltages::of(stream_, packet), binning, sums_.data());
   } else {
     add_spectra(context_, Spectra::of(stream_, packet), binning, sums_.data());

@@ -21,9 +21,9 @@ class ProfileSums {
 
   uint64_t bytes() const { return (count() + bins_) * sizeof(double); }
 
-  /// Voltages must be unpacked. `skipped` samples of the packet come before those of the ramps.
-  void add(const Packet& packet, int64_t skipped, const Ramps& ramps);
-  MeanProfiles means(const ProductMap& map) const;
+  /// Voltages must be unpacked. `samples` are some of the packet's.
+ void add(const Packet& packet, Share samples, PhaseTable& phases);
+MeanProfiles means(const ProductMap& map) const;
  void clear() const;
 
  private:

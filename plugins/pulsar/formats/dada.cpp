@@ -124,17 +124,20 @@ class DadaFile : public FlatFile {
         start_of(fields) + fields.integer("PICOSECONDS", 0, 1000000000000, 0) * 1e-12 + later;
     overlap = bits_of("OBS_OVERLAP") / sample_bits;
     // Some writers count the header in FILE_SIZE.
-    const int64_t header = header_bytes(fields);
-    begin_at(header + skipped / 8, (bits_of("FILE_SIZE") - header * 8 - skipped) / sample_bits);
+    const bool whole = bytes->size() == bits_of("FILE_SIZE") / 8;
+    begin_at(header_bytes(fields) + skipped / 8, whole ? 0 : (bits_of("FILE_SIZE") - skipped) / sample_bits);
   }
 
  private:
   void read_sample_time(const Fields& fields) {
     const double critical = (observation.complex ? 1 : 0.5) / std::abs(observation.channel_width);
     const double given = fields.real("TSAMP", critical * 1e6) * 1e-6;
-    // TSAMP is often cut to a few digits, which would make the time axis drift.
+    // A TSAMP that is cut to a few digits would make the time axis drift.
+    const std::string text = fields.text("TSAMP");
+    const size_t decimals = text.size() - std::min(text.size() - 1, text.find('.')) - 1;
     const double excess = std::abs(given / critical - 1);
-    observation.sample_time = excess < 1e-5 ? critical : given;
+    const bool cut = excess < 1e-4 && std::abs(given - critical) < 1e-6 * std::pow(0.1, decimals);
+    observation.sample_time = cut ? critical : given;
     if (excess > 1e-3) {
       warn(fmt::format("TSAMP is {} us, but BW, NCHAN and NDIM imply {} us; TSAMP is used",
                        fields.text("TSAMP"), critical * 1e6));
@@ -144,7 +147,7 @@ class DadaFile : public FlatFile {
 
 }  // namespace
 
-const FileFormat kDada{
+constexpr FileFormat kDada{
     "dada", "DADA voltages",
     [](ByteSource& source) {
       const Fields fields = parse_lines(source, kUsualHeaderBytes);
@@ -152,8 +155,8 @@ const FileFormat kDada{
              (fields.has("NBIT") && fields.has("UTC_START"));
     },
     parse_header,
-    [](std::shared_ptr<ByteSource> source, bool plain) -> std::unique_ptr<SampleFile> {
-      return std::make_unique<DadaFile>(std::move(source), plain);
+    [](const std::shared_ptr<ByteSource>& source, bool plain) -> std::unique_ptr<SampleFile> {
+      return std::make_unique<DadaFile>(source, plain);
     }};
 
 }  // namespace feedhorn::pulsar

@@ -22,7 +22,11 @@ void Fields::set_card(std::string_view key, std::string_view text) {
   if (!text.starts_with('\'')) return set(key, text.substr(0, text.find('/')));
   std::string unquoted;
   for (size_t at = 1; at < text.size(); ++at) {
-    if (text[at] == '\'' && !text.substr(++at).starts_with('\'')) break;
+    if (text.substr(at).starts_with("''")) {
+++at;
+} else if (text[at] == '\'') {
+break;
+}
     unquoted += text[at];
   }
   set(key, unquoted);

@@ -244,7 +244,7 @@ class GuppiFile : public SampleFile {
 
 }  // namespace
 
-const FileFormat kGuppi{
+constexpr FileFormat kGuppi{
     "guppi", "GUPPI raw voltages",
     [](ByteSource& source) {
       const std::string card = source.text(0, kCard);
@@ -255,8 +255,8 @@ const FileFormat kGuppi{
       block.fields.set("header_bytes", std::to_string(block.data));
       return block.fields;
     },
-    [](std::shared_ptr<ByteSource> source, bool plain) -> std::unique_ptr<SampleFile> {
-      return std::make_unique<GuppiFile>(std::move(source), plain);
+    [](const std::shared_ptr<ByteSource>& source, bool plain) -> std::unique_ptr<SampleFile> {
+      return std::make_unique<GuppiFile>(source, plain);
     }};
 
 }  // namespace feedhorn::pulsar

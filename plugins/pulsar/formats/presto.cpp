@@ -100,7 +100,7 @@ class PrestoFile : public FlatFile {
 
 }  // namespace
 
-const FileFormat kPresto{
+constexpr FileFormat kPresto{
     "presto", "PRESTO time series: a .dat file with its .inf",
     [](ByteSource& source) {
       std::error_code ignored;
@@ -109,7 +109,7 @@ const FileFormat kPresto{
               std::filesystem::exists(sibling(source, ".inf"), ignored));
     },
     [](ByteSource& source) { return Description(sibling(source, ".inf")).fields; },
-    [](std::shared_ptr<ByteSource> source, bool /*plain*/) -> std::unique_ptr<SampleFile> {
+    [](const std::shared_ptr<ByteSource>& source, bool /*plain*/) -> std::unique_ptr<SampleFile> {
       return std::make_unique<PrestoFile>(*source);
     }};
 

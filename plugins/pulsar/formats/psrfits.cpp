@@ -257,7 +257,7 @@ class PsrfitsFile : public SampleFile {
 
 }  // namespace
 
-const FileFormat kPsrfits{
+constexpr FileFormat kPsrfits{
     "psrfits", "PSRFITS: the data of search mode, and the headers of any mode",
     [](ByteSource& source) {
       const std::string start = source.text(0, 4 * kRecord);
@@ -266,8 +266,8 @@ const FileFormat kPsrfits{
               start.find("OBS_MODE= 'SEARCH") != std::string::npos);
     },
     [](ByteSource& source) { return Headers(source).fields; },
-    [](std::shared_ptr<ByteSource> source, bool /*plain*/) -> std::unique_ptr<SampleFile> {
-      return std::make_unique<PsrfitsFile>(std::move(source));
+    [](const std::shared_ptr<ByteSource>& source, bool /*plain*/) -> std::unique_ptr<SampleFile> {
+      return std::make_unique<PsrfitsFile>(source);
     }};
 
 }  // namespace feedhorn::pulsar

@@ -81,7 +81,7 @@ std::optional<Stretch> FlatFile::next(int64_t wanted) {
   const int64_t offset = offset_ + position_ * sample_bits() / 8;
   bytes->forget_before(offset);
   const int64_t found = bytes->available(offset, wanted * sample_bits() / 8);
-  const Stretch stretch{position_, found * 8 / sample_bits(), offset};
+  Stretch stretch{position_, found * 8 / sample_bits(), offset};
   if (stretch.samples == 0) {
     if (!bytes->size()) check_end(offset + found - offset_);
     return std::nullopt;

@@ -83,7 +83,7 @@ struct FileFormat {
   /// Works on any valid header.
   Fields (*fields)(ByteSource& source);
   /// With `plain`, voltages of an unknown instrument are taken to have the usual layout.
-  std::unique_ptr<SampleFile> (*open)(std::shared_ptr<ByteSource> source, bool plain);
+  std::unique_ptr<SampleFile> (*open)(const std::shared_ptr<ByteSource>& source, bool plain);
 };
 
 extern const FileFormat kDada, kGuppi, kPresto, kPsrfits, kSigproc;

@@ -149,7 +149,7 @@ class SigprocFile : public FlatFile {
 
 }  // namespace
 
-const FileFormat kSigproc{
+constexpr FileFormat kSigproc{
     "sigproc", "SIGPROC filterbanks and time series",
     [](ByteSource& source) { return source.text(0, std::ssize(kMagic)) == kMagic; },
     [](ByteSource& source) {
@@ -157,8 +157,8 @@ const FileFormat kSigproc{
       header.fields.set("header_bytes", std::to_string(header.bytes));
       return header.fields;
     },
-    [](std::shared_ptr<ByteSource> source, bool /*plain*/) -> std::unique_ptr<SampleFile> {
-      return std::make_unique<SigprocFile>(std::move(source));
+    [](const std::shared_ptr<ByteSource>& source, bool /*plain*/) -> std::unique_ptr<SampleFile> {
+      return std::make_unique<SigprocFile>(source);
     }};
 
 }  // namespace feedhorn::pulsar

@@ -31,7 +31,7 @@ const char* difference(const Observation& a, const Observation& b) {
 
 Sequence::Sequence(const std::vector<std::string>& paths, bool plain) {
   for (const std::string& path : paths) members_.push_back({open_any(path, plain)});
-  std::ranges::stable_sort(members_, [](const Member& a, const Member& b) {
+  std::ranges::sort(members_, [](const Member& a, const Member& b) {
     return a.file->observation.start - b.file->observation.start < 0;
   });
   observation_ = members_[0].file->observation;
