@@ -76,8 +76,9 @@ double bytes_needed(const Convolution& it, const Resources& resources) {
 /// cache, or the shared memory of a GPU.
 double cost_of(const BlockShape& shape, bool gpu) {
   const double octaves = std::log2(static_cast<double>(shape.points()));
-  const double each = gpu ? (octaves > 14 ? 1.3 : 1) + 0.02 * octaves
-                          : octaves + 4 + 3 * std::max(0.0, octaves - 14);
+  const double beyond = std::max(0.0, octaves - 15);
+  const double each =
+      gpu ? 10 + 2 * std::min(beyond, 1.0) + 0.5 * beyond : octaves + 10 + 1.5 * beyond;
   return each * static_cast<double>(shape.length) / static_cast<double>(shape.kept());
 }
 
