@@ -49,15 +49,13 @@ def test_sources_are_recovered_down_to_the_noise(on_device, points, gridder):
         assert flux == pytest.approx(source.flux, rel=0.01, abs=0.01)
         assert np.hypot(x - source.x, y - source.y) < 0.1
     residual = on_device.pixels("sky-residual.fits")
-    assert residual.std() == pytest.approx(0.1 / np.sqrt(2 * len(points.samples().values)), rel=0.2)
+    weights = points.samples().weights
+    assert residual.std() == pytest.approx(
+        0.1 * np.sqrt(weights @ weights / 2) / weights.sum(), rel=0.2
+    )
     right = residual_of(points.samples(), model)
     assert relative_error(residual.ravel()[::37], right) < (0.02 if gridder == "facet" else 2e-3)
     assert course(report)["stopped"] == "the threshold was reached"
-    if gridder == "facet":
-        formed = [cycle["tiles_formed"] for cycle in course(report)["history"]]
-        assert (
-            min(formed) < formed[-1] == report["backends"]["gridder"]["results"]["facets"]["count"]
-        )
 
 
 def test_minor_cycle_equals_a_plain_clark_loop(on_device, points):
@@ -250,7 +248,7 @@ def test_reference_simulation_cleans_as_in_wsclean(feedhorn, casacore, test_data
     command += [f"--source={','.join(map(str, source))}" for source in sources]
     subprocess.run(command, cwd=feedhorn.folder, check=True, capture_output=True)
     run = {"input": "sim.ms", "size": 1024, "scale": "8arcsec", "niter": 20000, "auto_mask": 5}
-    feedhorn.run("image", "--use", f"gridder={gridder}", **run)
+    report = feedhorn.run("image", "--use", f"gridder={gridder}", **run)
     header, image = feedhorn.header("sky-image.fits"), feedhorn.pixels("sky-image.fits")
     beam_area = np.pi / (4 * np.log(2)) * header["BMAJ"] * header["BMIN"] / header["CDELT2"] ** 2
     for ra, dec, flux, index in sources:
@@ -260,3 +258,7 @@ def test_reference_simulation_cleans_as_in_wsclean(feedhorn, casacore, test_data
         assert found / beam_area == pytest.approx(mean, rel=0.01)
         assert np.hypot(x - right.x, y - right.y) < 0.1
     assert feedhorn.pixels("sky-residual.fits").std() == pytest.approx(0.85e-3, rel=0.1)
+    if gridder == "facet":
+        formed = [cycle["tiles_formed"] for cycle in course(report)["history"]]
+        count = report["backends"]["gridder"]["results"]["facets"]["count"]
+        assert 4 * min(formed) < formed[-1] == count
