@@ -1,0 +1,196 @@
+#include "pulsar/search/condition/bandpass.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "common/loops.hpp"
+
+namespace feedhorn::pulsar {
+namespace {
+
+constexpr int kMostCells = 32;
+constexpr int64_t kLeastCellSamples = 128;
+/// A shorter block keeps the scaling of the one before it.
+constexpr int64_t kLeastMeasured = 1024;
+
+using CellValues = std::array<float, kMostCells>;
+
+/// The unused values must be infinite.
+FH_PORTABLE float median_of(const CellValues& values, int count) {
+  float median = -INFINITY;
+  for (int i = 0; i < count; ++i) {
+    int below = 0;
+    for (const float value : values) below += value < values[i] ? 1 : 0;
+    if (below <= count / 2) median = std::max(median, values[i]);
+  }
+  return median;
+}
+
+FH_PORTABLE ChannelMeasure measure_of(const float* moments, int64_t channels, int cells) {
+  CellValues means;
+  CellValues variances;
+  for (int i = 0; i < kMostCells; ++i) means[i] = variances[i] = INFINITY;
+  int used = 0;
+  float samples = 0;
+  float all_variances = 0;
+  float all_steps = 0;
+  for (int cell = 0; cell < cells; ++cell) {
+    const float* at = moments + int64_t{cell} * kMoments * channels;
+    const float count = at[kCount * channels];
+    const float mean = at[kSum * channels] / count;
+    const float variance = (at[kSquares * channels] - mean * at[kSum * channels]) / (count - 1);
+    if (!(variance > 0 && variance < INFINITY)) continue;
+    means[used] = at[kPivot * channels] + mean;
+    variances[used++] = variance;
+    samples += count;
+    all_variances += variance;
+    all_steps += at[kSteps * channels] / (count - 1);
+  }
+  if (used == 0) return {};
+  const float mean = median_of(means, used);
+  const float variance = median_of(variances, used);
+  float scatter = 0;
+  for (int i = 0; i < used; ++i) scatter += (means[i] - mean) * (means[i] - mean);
+  const auto cell_count = static_cast<float>(used);
+  return {mean, variance, all_variances / cell_count / variance,
+          scatter / variance * samples / (cell_count * cell_count),
+          1 - all_steps / (2 * all_variances)};
+}
+
+/// A channel is bad if it stands out, in one respect, from three quarters of the channels within
+/// a sixteenth of the band. Whatever is broader than a 32nd of the band thus stays, however bright.
+FH_PORTABLE bool stands_out(const ChannelMeasure* measures, int64_t channel, int64_t channels,
+                            int64_t samples) {
+  const int64_t each_side = std::clamp<int64_t>(channels / 16, 2, 16);
+  const int64_t step = std::max<int64_t>(1, channels / 256);
+  const ChannelMeasure own = measures[channel];
+  const float chance = 8 / std::sqrt(static_cast<float>(samples));
+  int neighbours = 0;
+  std::array<int, 4> exceeded{};
+  for (int64_t c = channel - each_side * step; c <= channel + each_side * step; c += step) {
+    if (c < 0 || c >= channels || c == channel || measures[c].variance == 0) continue;
+    const ChannelMeasure other = measures[c];
+    ++neighbours;
+    exceeded[0] += own.variance > 4 * other.variance ? 1 : 0;
+    exceeded[1] += own.spikiness > (1.15F + chance) * other.spikiness ? 1 : 0;
+    exceeded[2] += own.wander > 5 * std::max(other.wander, 1.0F) ? 1 : 0;
+    exceeded[3] += own.correlation > other.correlation + 0.05F + chance ? 1 : 0;
+  }
+  const int most = std::max(std::max(exceeded[0], exceeded[1]), std::max(exceeded[2], exceeded[3]));
+  return channels >= 8 && neighbours >= 2 && 4 * most >= 3 * neighbours;
+}
+
+/// The scaling stays as it is until the channel has drifted well away from it. To follow it more
+/// closely would take power out of slow pulsars and broad bursts.
+FH_PORTABLE void follow(const ChannelMeasure& measure, ChannelState& state, const Correction& to,
+                        int64_t c) {
+  const float deviation = std::sqrt(measure.variance);
+  if (state.deviation == 0) state.mean = measure.mean;
+  if (deviation > 1.5F * state.deviation || 1.5F * deviation < state.deviation) {
+    if (state.deviation > 0)
+      state.mean = measure.mean + (state.mean - measure.mean) * deviation / state.deviation;
+    state.deviation = deviation;
+  }
+  const float play = 5 * state.deviation;
+  // Drift is followed smoothly, and a jump at once.
+  if (std::abs(state.mean - measure.mean) > 1.5F * play) state.mean = measure.mean;
+  const float before = state.mean;
+  state.mean = std::clamp(state.mean, measure.mean - play, measure.mean + play);
+  const float gain = kNoiseLevel / state.deviation;
+  to.gain[c] = gain;
+  to.offset[c] = kRestLevel - before * gain;
+  to.ramp[c] = (before - state.mean) * gain;
+  to.rest[c] = kRestLevel + (measure.mean - state.mean) * gain;
+}
+
+template <class T>
+FH_PORTABLE bool is_blank(const T* spectrum, int64_t channels) {
+  int64_t c = 0;
+  while (c < channels && spectrum[c] == 0) ++c;
+  return c == channels;
+}
+
+}  // namespace
+
+Bandpass::Bandpass(const Context& context, const std::vector<bool>& mask, bool flagging)
+    : context_(context), channels_(std::ssize(mask)), flagging_(flagging) {
+  std::vector<ChannelState> states(channels_);
+  for (int64_t c = 0; c < channels_; ++c) states[c].masked = mask[c] ? 1 : 0;
+  states_ = context.device.array_of(states);
+  correction_ = context.device.array_of(std::vector<float>(4 * channels_, float{kRestLevel}));
+}
+
+Correction Bandpass::correction() const {
+  float* rows = correction_.data();
+  return {rows, rows + channels_, rows + 2 * channels_, rows + 3 * channels_};
+}
+
+void Bandpass::condition(const Block& block, bool zero_dm, uint8_t* to) {
+  const Array<uint8_t> lost = context_.device.array<uint8_t>(block.samples);
+  mark_lost(block, lost.data());
+  if (blocks_ == 0 || block.samples >= kLeastMeasured) {
+    const Phase phase(context_.host, "measure");
+    update(block, lost.data());
+    ++blocks_;
+  } else {
+    hold();
+  }
+  const Phase phase(context_.host, "correct");
+  correct(context_, block, lost.data(), correction(), zero_dm, to);
+}
+
+void Bandpass::mark_lost(const Block& block, uint8_t* lost) const {
+  const void* data = block.data;
+  const bool bytes = block.bytes;
+  const int64_t channels = channels_;
+  for_each(context_, 1, block.samples, [=] FH_PORTABLE(int64_t, int64_t t) {
+    const bool blank = bytes ? is_blank(static_cast<const uint8_t*>(data) + t * channels, channels)
+                             : is_blank(static_cast<const float*>(data) + t * channels, channels);
+    lost[t] = blank && channels >= kFewestByteChannels ? 1 : 0;
+  });
+}
+
+void Bandpass::update(const Block& block, const uint8_t* lost) const {
+  const int64_t channels = channels_;
+  const int64_t samples = block.samples;
+  const int cells = std::clamp(static_cast<int>(samples / kLeastCellSamples), 1, int{kMostCells});
+  const Array<float> moment_array = context_.device.array<float>(cells * kMoments * channels);
+  const Array<ChannelMeasure> measure_array = context_.device.array<ChannelMeasure>(channels);
+  const float* moments = moment_array.data();
+  ChannelMeasure* measures = measure_array.data();
+  ChannelState* states = states_.data();
+  measure_cells(context_, block, lost, cells, moment_array.data());
+  for_each(context_, 1, channels, [=] FH_PORTABLE(int64_t, int64_t c) {
+    measures[c] =
+        states[c].masked != 0 ? ChannelMeasure{} : measure_of(moments + c, channels, cells);
+  });
+
+  const Correction to = correction();
+  const bool flagging = flagging_;
+  for_each(context_, 1, channels, [=] FH_PORTABLE(int64_t, int64_t c) {
+    if (measures[c].variance > 0 && !(flagging && stands_out(measures, c, channels, samples))) {
+      follow(measures[c], states[c], to, c);
+      return;
+    }
+    ++states[c].flagged_blocks;
+    to.gain[c] = to.ramp[c] = 0;
+    to.offset[c] = to.rest[c];
+  });
+}
+
+void Bandpass::hold() const {
+  const Correction to = correction();
+  for_each(context_, 1, channels_, [=] FH_PORTABLE(int64_t, int64_t c) {
+    to.offset[c] += to.ramp[c];
+    to.ramp[c] = 0;
+  });
+}
+
+std::vector<double> Bandpass::flagged_fractions() const {
+  std::vector<double> fractions;
+  for (const ChannelState& state : context_.device.download(states_.data(), channels_))
+    fractions.push_back(state.flagged_blocks / std::max<double>(blocks_, 1));
+  return fractions;
+}
+
+}  // namespace feedhorn::pulsar

@@ -1,0 +1,51 @@
+// Each channel's level, noise and health, followed from block to block on the device.
+#pragma once
+
+#include <vector>
+
+#include "pulsar/search/condition/kernels.hpp"
+
+namespace feedhorn::pulsar {
+
+/// What one block says of one channel. Medians over cells keep a burst out of the first two.
+struct ChannelMeasure {
+  float mean = 0;
+  float variance = 0;     ///< zero for a channel without noise
+  float spikiness = 0;    ///< the cells' mean variance over their median
+  float wander = 0;       ///< the variance of their means over that which white noise gives
+  float correlation = 0;  ///< between neighbouring samples
+};
+
+struct ChannelState {
+  float mean = 0, deviation = 0;  ///< the scaling in force; zero until the channel was first good
+  int32_t masked = 0;
+  int32_t flagged_blocks = 0;
+};
+
+class Bandpass {
+ public:
+  Bandpass(const Context& context, const std::vector<bool>& mask, bool flagging);
+
+  /// Writes the block's conditioned bytes.
+  void condition(const Block& block, bool zero_dm, uint8_t* to);
+
+  /// For each channel, the fraction of the blocks in which it was left out.
+  std::vector<double> flagged_fractions() const;
+
+  // nvcc allows device lambdas only in public methods.
+  void mark_lost(const Block& block, uint8_t* lost) const;
+  void update(const Block& block, const uint8_t* lost) const;
+  void hold() const;
+
+ private:
+  Correction correction() const;
+
+  Context context_;
+  int64_t channels_;
+  bool flagging_;
+  int64_t blocks_ = 0;
+  Array<ChannelState> states_;
+  Array<float> correction_;
+};
+
+}  // namespace feedhorn::pulsar

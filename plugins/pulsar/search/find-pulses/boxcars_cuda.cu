@@ -1,0 +1,136 @@
+#include "common/launch.cuh"
+#include "pulsar/search/find-pulses/noise.hpp"
+
+namespace feedhorn::pulsar {
+namespace {
+
+constexpr int kWarps = kBlockThreads / 32;
+/// A thread takes this many samples of a level, and reads as many before them.
+constexpr int kRun = 8;
+
+struct Warp {
+  static constexpr int kSize = 32;
+  __device__ static int member() { return threadIdx.x; }
+  __device__ static int sum(int value) { return __reduce_add_sync(~0U, value); }
+  __device__ static int least(int value) { return __reduce_min_sync(~0U, value); }
+  __device__ static int greatest(int value) { return __reduce_max_sync(~0U, value); }
+  __device__ static void meet() { __syncwarp(); }
+};
+
+/// Each has a row for each series.
+struct Cells {
+  float *means, *variances, *baseline, *scales;
+  unsigned long long* best;
+  int64_t stride;
+};
+
+/// Eight threads take a cell.
+__global__ void measure_kernel(Window window, Cells cells) {
+  const int row = blockIdx.x;
+  const int at = 4 * (blockIdx.y * kBlockThreads + threadIdx.x);
+  const bool whole = at / kCell < window.samples(row) / kCell;
+  const float4 x = whole ? *reinterpret_cast<const float4*>(window.address(row, at)) : float4{};
+  const float pivot = __shfl_sync(~0U, x.x, 0, kCell / 4);
+  float sum = 0;
+  float squares = 0;
+  for (const float value : {x.x - pivot, x.y - pivot, x.z - pivot, x.w - pivot}) {
+    sum += value;
+    squares += value * value;
+  }
+  for (int lane = 1; lane < kCell / 4; lane *= 2) {
+    sum += __shfl_xor_sync(~0U, sum, lane);
+    squares += __shfl_xor_sync(~0U, squares, lane);
+  }
+  if (!whole || at % kCell != 0) return;
+  cells.means[row * cells.stride + at / kCell] = pivot + sum / kCell;
+  cells.variances[row * cells.stride + at / kCell] = (squares - sum * sum / kCell) / (kCell - 1);
+}
+
+__global__ void noise_kernel(Window window, Cells cells) {
+  const int row = blockIdx.x * kWarps + threadIdx.y;
+  if (row >= window.rows || window.samples(row) == 0) return;
+  const int64_t at = row * cells.stride;
+  model_noise<Warp>(window, window.samples(row) / kCell, cells.means + at, cells.variances + at,
+                    cells.baseline + at, cells.scales + row * kMostWidths);
+}
+
+/// Tries the boxcars of a level, and writes the next level. Level 0 is in the window.
+__global__ void level_kernel(Window window, Cells cells, int level, const float* from, float* to) {
+  const int row = blockIdx.x;
+  const int first = kRun * (blockIdx.y * blockDim.x + threadIdx.x);
+  const int count = window.samples(row) >> level;
+  if (first >= count) return;
+  const int64_t row_start = row * cells.stride * (kCell / 2);
+  float x[2 * kRun] = {};
+#pragma unroll
+  for (int i = 0; i < 2 * kRun; i += 4) {
+    const int at = first - kRun + i;
+    if (at < 0) continue;
+    const float base = level == 0 ? cells.baseline[row * cells.stride + at / kCell] : 0;
+    const float4 four = *reinterpret_cast<const float4*>(level == 0 ? window.address(row, at)
+                                                                    : from + row_start + at);
+    x[i] = four.x - base;
+    x[i + 1] = four.y - base;
+    x[i + 2] = four.z - base;
+    x[i + 3] = four.w - base;
+  }
+  *reinterpret_cast<float4*>(to + row_start + first / 2) = {x[8] + x[9], x[10] + x[11],
+                                                            x[12] + x[13], x[14] + x[15]};
+  float scales[kFineWidths];
+  const float* row_scales = cells.scales + row * kMostWidths;
+  for (int i = 0; i < kFineWidths; ++i) scales[i] = row_scales[i + 2 * level];
+#pragma unroll
+  for (int i = 0; i < kRun; ++i) {
+    const int at = first + i;
+    if (at >= count || at < window.lead >> level) continue;
+    unsigned long long* best = cells.best + row * cells.stride + (((at + 1) << level) - 1) / kCell;
+    try_boxcars(x + kRun + i, at, level, window.widths, scales, window.threshold,
+                [best](uint64_t score) { atomicMax(best, score); });
+  }
+}
+
+/// Without `events` it only counts.
+__global__ void collect_kernel(Window window, Cells cells, Event* events, int* count) {
+  const int cell = blockIdx.y * kBlockThreads + threadIdx.x;
+  const uint64_t score = cell < cells.stride ? cells.best[blockIdx.x * cells.stride + cell] : 0;
+  if (score == 0) return;
+  const int slot = atomicAdd(count, 1);
+  if (events != nullptr) events[slot] = window.event(blockIdx.x, cell, score);
+}
+
+}  // namespace
+
+std::vector<Event> search_window(const Context& context, const Window& window) {
+  const Device& device = context.device;
+  const int64_t stride = window.most_samples() / kCell + 1;
+  const int64_t all = window.rows * stride;
+  const Array<float> moments = device.array<float>(3 * all + window.rows * kMostWidths);
+  const auto best = device.zeroed_array<unsigned long long>(all);
+  const Cells cells{moments.data(),           moments.data() + all, moments.data() + 2 * all,
+                    moments.data() + 3 * all, best.data(),          stride};
+  launch(context, measure_kernel,
+         dim3(window.rows, blocks_for(window.most_samples(), 4 * kBlockThreads)), kBlockThreads,
+         window, cells);
+  launch(context, noise_kernel, blocks_for(window.rows, kWarps), dim3(32, kWarps), window, cells);
+
+  Array<float> from = device.array<float>(all * kCell / 2);
+  Array<float> to = device.array<float>(all * kCell / 2);
+  constexpr int kThreads = 128;
+  for (int level = 0; level < levels_for(window.widths); ++level, std::swap(from, to)) {
+    launch(context, level_kernel,
+           dim3(window.rows, blocks_for(window.most_samples() >> level, kRun * kThreads)), kThreads,
+           window, cells, level, from.data(), to.data());
+  }
+
+  const Array<int> counts = device.zeroed_array<int>(2);
+  const dim3 grid(window.rows, blocks_for(stride));
+  launch(context, collect_kernel, grid, kBlockThreads, window, cells, nullptr, counts.data());
+  const int count = device.download(counts.data(), 1)[0];
+  if (count == 0) return {};
+  const Array<Event> events = device.array<Event>(std::bit_ceil<uint64_t>(count));
+  launch(context, collect_kernel, grid, kBlockThreads, window, cells, events.data(),
+         counts.data() + 1);
+  return device.download(events.data(), count);
+}
+
+}  // namespace feedhorn::pulsar

@@ -1,0 +1,25 @@
+// From the many boxcars that see a pulse to one candidate.
+#pragma once
+
+#include <vector>
+
+#include "pulsar/search/find-pulses/boxcars.hpp"
+
+namespace feedhorn::pulsar {
+
+struct PulseCandidate {
+  Event best;
+  int64_t members = 0;
+};
+
+/// A strict order, so that no result depends on the order in which events were found.
+bool is_stronger(const Event& a, const Event& b);
+
+/// Leaves, of events of one DM that overlap, the strongest. The result is ordered by DM and time.
+std::vector<Event> thinned(std::vector<Event> events);
+
+/// The strongest first. `events` are thinned, and `sweeps` are those of all DMs.
+std::vector<PulseCandidate> candidates_of(const std::vector<Event>& events,
+                                          const std::vector<int64_t>& sweeps);
+
+}  // namespace feedhorn::pulsar

@@ -1,0 +1,139 @@
+#include "pulsar/search/find-pulses/findings.hpp"
+
+#include <cmath>
+#include <map>
+#include <span>
+
+#include "common/figures.hpp"
+#include "pulsar/search/results.hpp"
+
+namespace feedhorn::pulsar {
+namespace {
+
+constexpr size_t kTableRows = 20;
+constexpr size_t kMostPoints = 5000;
+
+double middle_of(const Event& event) {
+  return static_cast<double>(event.first) + (event.width - 1) / 2.0;
+}
+
+std::vector<std::string> cells_of(const SeriesStream& stream, const PulseCandidate& candidate) {
+  const Event& best = candidate.best;
+  const double tick = stream.band.sample_time;
+  return {fmt::format("{:.9g}", stream.dms[best.dm]), fmt::format("{:.7f}", middle_of(best) * tick),
+          fmt::format("{:.6g}", best.width * tick), fmt::format("{:.2f}", best.snr),
+          std::to_string(candidate.members)};
+}
+
+Packet table_of(const Device& device, const Findings& found) {
+  std::vector<std::vector<std::string>> rows;
+  for (size_t i = 0; i < std::min(kTableRows, found.candidates.size()); ++i)
+    rows.push_back(cells_of(found.stream, found.candidates[i]));
+  return table_figure(device,
+                      Value::map({{"title", "Best candidates"},
+                                  {"caption", fmt::format("{} in all.", found.candidates.size())}}),
+                      {"DM", "Time (s)", "Width (s)", "S/N", "Boxcars"}, rows);
+}
+
+/// Shows the strongest event in each cell of a grid, so that one bright pulse cannot take all dots.
+Packet overview_of(const Device& device, const Findings& found) {
+  const SeriesStream& stream = found.stream;
+  const double tick = stream.band.sample_time;
+  std::map<std::pair<int64_t, int64_t>, Event> cells;
+  for (const Event& event : found.events) {
+    Event& cell = cells[{event.first * 300 / found.end, event.dm * 150 / std::ssize(stream.dms)}];
+    if (event.snr > cell.snr) cell = event;
+  }
+  std::vector<Event> shown;
+  for (const auto& [place, event] : cells) shown.push_back(event);
+  std::ranges::sort(shown, is_stronger);
+  shown.resize(std::min(shown.size(), kMostPoints));
+  std::vector<double> times;
+  std::vector<double> dms;
+  std::vector<double> sizes;
+  for (const Event& event : shown) {
+    times.push_back(middle_of(event) * tick);
+    dms.push_back(stream.dms[event.dm]);
+    sizes.push_back(std::pow(event.snr / shown[0].snr, 2));
+  }
+  const Value meta = Value::map(
+      {{"title", "DM against time"},
+       {"caption", "Boxcars above the threshold. Larger dots have a higher S/N."},
+       {"x_label", "Time in the highest channel (s)"},
+       {"x_range", Value::list({0.0, static_cast<double>(found.end) * tick})},
+       {"y_label", "DM (pc cm⁻³)"},
+       {"y_range",
+        Value::list({stream.dms.front(), std::max(stream.dms.back(), stream.dms.front() + 1)})}});
+  return points_figure(device, meta, times, dms, sizes);
+}
+
+/// To zero median and unit noise.
+void standardise(std::span<float> row) {
+  std::vector<float> finite;
+  std::ranges::copy_if(row, std::back_inserter(finite), [](float x) { return std::isfinite(x); });
+  if (finite.empty()) return;
+  const auto middle = finite.begin() + std::ssize(finite) / 2;
+  std::ranges::nth_element(finite, middle);
+  const float median = *middle;
+  for (float& value : finite) value = std::abs(value - median);
+  std::ranges::nth_element(finite, middle);
+  for (float& value : row) value = *middle > 0 ? (value - median) / (1.4826F * *middle) : NAN;
+}
+
+void add_pictures(const Device& device, const SeriesStream& stream, const Waterfall& picture,
+                  const std::string& heading, std::vector<Packet>& figures) {
+  constexpr int kColumns = Waterfall::kColumns;
+  std::vector<float> rows(picture.means.begin(), picture.means.begin() + picture.bands * kColumns);
+  std::vector<float> profile(kColumns);
+  for (size_t i = 0; i < rows.size(); ++i) profile[i % kColumns] += rows[i];
+  standardise(profile);
+  for (size_t i = 0; i < rows.size(); i += kColumns) standardise({&rows[i], kColumns});
+  const auto milliseconds = [&](double column) {
+    const double sample = picture.first_sample() + column * picture.column_samples() - 0.5;
+    return 1e3 * (sample - middle_of(picture.event)) * stream.band.sample_time;
+  };
+  double brightest = 4;
+  for (const float value : rows) brightest = std::fmax(brightest, 0.8 * value);
+  const Value axis =
+      Value::map({{"x_label", "Time from the candidate (ms)"},
+                  {"x_range", Value::list({milliseconds(0), milliseconds(kColumns)})}});
+
+  Value meta = axis;
+  meta.set("heading", heading).set("title", "Dedispersed waterfall").set("unit", "σ");
+  meta.set("colour_range", Value::list({-2.0, brightest}));
+  label_frequencies(stream.band, rows, kColumns, meta);
+  figures.push_back(heat_map_figure(device, meta, rows, kColumns));
+
+  std::vector<double> times;
+  for (int i = 0; i < kColumns; ++i) times.push_back(milliseconds(i + 0.5));
+  figures.push_back(lines_figure(device, Value(axis).set("title", "Profile").set("y_label", "σ"),
+                                 times, {profile.begin(), profile.end()}));
+}
+
+}  // namespace
+
+std::string Findings::csv() const {
+  std::string text = "dm,time_s,width_s,snr,boxcars,mjd,reference_mhz\n";
+  const double top = std::ranges::max(stream.band.frequencies) / kMegahertz;
+  for (const PulseCandidate& candidate : candidates) {
+    for (const std::string& cell : cells_of(stream, candidate)) text += cell + ",";
+    text += fmt::format("{},{:.10g}\n", stream.band.time_of(middle_of(candidate.best)).text(), top);
+  }
+  return text;
+}
+
+std::vector<Packet> Findings::figures(const Device& device, int64_t plots) const {
+  std::vector<Packet> figures{overview_of(device, *this), table_of(device, *this)};
+  for (int64_t i = 0; i < std::min(plots, std::ssize(candidates)); ++i) {
+    const auto picture = std::ranges::find(waterfalls, candidates[i].best, &Waterfall::event);
+    if (picture == waterfalls.end()) continue;
+    const std::vector<std::string> cells = cells_of(stream, candidates[i]);
+    add_pictures(
+        device, stream, *picture,
+        fmt::format("Candidate {}: S/N {} at DM {} and {} s", i + 1, cells[3], cells[0], cells[1]),
+        figures);
+  }
+  return figures;
+}
+
+}  // namespace feedhorn::pulsar

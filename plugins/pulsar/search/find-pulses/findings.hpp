@@ -1,0 +1,23 @@
+// The list and the figures of a single-pulse search.
+#pragma once
+
+#include <string>
+
+#include "pulsar/search/find-pulses/clusters.hpp"
+#include "pulsar/search/find-pulses/waterfall.hpp"
+
+namespace feedhorn::pulsar {
+
+struct Findings {
+  SeriesStream stream;
+  int64_t end = 0;  ///< of the data
+  std::vector<Event> events;
+  std::vector<PulseCandidate> candidates;
+  std::vector<Waterfall> waterfalls;
+
+  std::string csv() const;
+  /// `plots` of the best candidates get figures of their own.
+  std::vector<Packet> figures(const Device& device, int64_t plots) const;
+};
+
+}  // namespace feedhorn::pulsar

@@ -1,0 +1,31 @@
+// Small dedispersed pictures of events, cut while their spectra are still at hand.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "pulsar/search/find-pulses/boxcars.hpp"
+
+namespace feedhorn::pulsar {
+
+struct Waterfall {
+  static constexpr int kColumns = 64;
+  static constexpr int kMostBands = 64;
+
+  Event event;
+  int bands = 0;
+  /// Mean samples, [band][column], in the order of the channels. NaN where there are no data.
+  std::array<float, kColumns * kMostBands> means{};
+
+  int64_t column_samples() const { return std::max(1, event.width / 2); }
+  int64_t first_sample() const {
+    return event.first + event.width / 2 - kColumns / 2 * column_samples();
+  }
+};
+
+/// The packets are of the kind "series", with their channels; they may be the same. `lags` is on
+/// the device.
+Waterfall cut_waterfall(const Context& context, const Event& event, double dm,
+                        const Array<double>& lags, const Packet& previous, const Packet& current);
+
+}  // namespace feedhorn::pulsar
