@@ -1,0 +1,30 @@
+// Lists of periodic candidates, as tables or as peasoup, PRESTO and PulsarX write them.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pulsar/common/mjd.hpp"
+
+namespace feedhorn::pulsar {
+
+/// At the middle of the file. With u seconds after it, phase = (u - a u^2 / 2c) / period.
+struct Candidate {
+  double period = 0, dm = 0, acceleration = 0;
+  int line = 0;
+};
+
+struct ListContext {
+  std::string name;
+  Mjd start;
+  double length = 0;              ///< of the observation, in seconds
+  std::optional<Mjd> epoch = {};  ///< in place of the list's own
+};
+
+inline constexpr size_t kMostCandidates = 100'000;
+
+/// `text` has plain line ends, as read_text gives it.
+std::vector<Candidate> parse_candidates(std::string text, const ListContext& context);
+
+}  // namespace feedhorn::pulsar
