@@ -45,6 +45,6 @@ function(add_plugin_on_each_device name kernels)
   endforeach()
 endfunction()
 
-foreach(family device comm fft reduce gridder predictor imaging io report pulsar)
+foreach(family device comm fft reduce gridder predictor imaging io report pulsar solver)
   add_subdirectory(${family})
 endforeach()

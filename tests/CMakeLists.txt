@@ -13,6 +13,8 @@ target_link_libraries(feedhorn-tests PRIVATE
   feedhorn-core simd-support simulated-array source-list wstack-planning GTest::gmock_main)
 target_sources(feedhorn-tests PRIVATE plugins/pulsar_test.cpp)
 target_link_libraries(feedhorn-tests PRIVATE timing-kernels-cpu)
+target_sources(feedhorn-tests PRIVATE plugins/solver_test.cpp)
+target_link_libraries(feedhorn-tests PRIVATE linear-system)
 gtest_discover_tests(feedhorn-tests DISCOVERY_MODE PRE_TEST)
 
 if(MPI_C_FOUND)

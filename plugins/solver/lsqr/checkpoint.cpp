@@ -1,0 +1,232 @@
+#include "solver/lsqr/checkpoint.hpp"
+
+#include <filesystem>
+
+#include "common/random.hpp"
+#include "solver/lsqr/vectors.hpp"
+#include "solver/system/binary_file.hpp"
+
+namespace feedhorn::solver {
+namespace {
+
+constexpr std::array<char, 16> kMagic{"feedhorn-lsqr\n"};
+constexpr int64_t kVersion = 1;
+constexpr int64_t kWord = 8;
+
+struct Header {
+  std::array<char, 16> magic = kMagic;
+  int64_t version = kVersion;
+  int64_t rows = 0, columns = 0;
+  int64_t history_length = 0;
+  Identity identity;
+  Scalars scalars;
+
+  int64_t file_bytes() const {
+    const int64_t vectors = 3 + (identity.damp > 0 ? 1 : 0) + (identity.has_variances != 0 ? 1 : 0);
+    return static_cast<int64_t>(sizeof(Header)) +
+           kWord * (3 * identity.pair_count + 4 * history_length + rows + vectors * columns + 1);
+  }
+};
+static_assert(sizeof(Header) == 176 && sizeof(HistoryEntry) == 4 * kWord, "a stored format");
+
+bool is_checkpoint(const BinaryFile& file) {
+  std::array<char, 16> magic{};
+  if (file.size() >= std::ssize(magic)) file.read(0, &magic, 1);
+  return magic == kMagic;
+}
+
+Header read_header(const BinaryFile& file) {
+  if (!is_checkpoint(file)) throw BadInput(file.name() + ": not a checkpoint of lsqr");
+  Header header;
+  file.read(0, &header, 1);
+  if (header.version != kVersion) {
+    throw BadInput(fmt::format("{}: the checkpoint has version {}, and this program reads {}",
+                               file.name(), header.version, kVersion));
+  }
+  const auto fits = [&](int64_t count) { return count >= 0 && count <= file.size() / kWord; };
+  if (!fits(header.rows) || !fits(header.columns) || !fits(header.history_length) ||
+      !fits(header.identity.pair_count) || header.file_bytes() != file.size()) {
+    throw BadInput(file.name() + ": the checkpoint is cut short or damaged");
+  }
+  return header;
+}
+
+void check_match(const std::string& path, const Header& header, const SavedState& state) {
+  const Identity& saved = header.identity;
+  const Identity& ours = state.identity;
+  if (header.rows != state.partition.rows || header.columns != state.partition.columns) {
+    throw BadInput(fmt::format("{}: the checkpoint is of a {} x {} system, and this one is {} x {}",
+                               path, header.rows, header.columns, state.partition.rows,
+                               state.partition.columns));
+  }
+  const char* differs = saved.damp != ours.damp                       ? "damp"
+                        : saved.preconditioned != ours.preconditioned ? "precondition"
+                        : saved.has_variances != ours.has_variances   ? "variances"
+                        : saved.pair_count != ours.pair_count         ? "covariances"
+                                                                      : nullptr;
+  if (differs != nullptr) {
+    throw BadInput(
+        fmt::format("{}: the checkpoint was made with another value of {}", path, differs));
+  }
+  for (size_t i = 0; i < ours.fingerprint.size(); ++i) {
+    // A' b may be all rounding, so it is judged against the product of the other two.
+    const double size =
+        ours.fingerprint[i] + (i == 1 ? 1e-3 * ours.fingerprint[0] * ours.fingerprint[2] : 0);
+    if (!(std::abs(saved.fingerprint[i] - ours.fingerprint[i]) <= 1e-10 * size)) {
+      throw BadInput(path + ": the checkpoint is of another matrix or right-hand side");
+    }
+  }
+}
+
+/// Moves the parts of the file in their order, in either direction, and sums a hash of each word.
+class Transfer {
+ public:
+  Transfer(const Context& context, const BinaryFile& file, bool writing)
+      : context_(context), ranks_(context.host), file_(file), writing_(writing) {}
+
+  /// What all ranks hold alike.
+  template <class T>
+  void common(T* values, int64_t count) {
+    move(0, values, count, ranks_.rank == 0);
+    offset_ += count * static_cast<int64_t>(sizeof(T));
+  }
+
+  void vectors(const SavedState& state) {
+    const Partition& parts = state.partition;
+    {
+      const Array<double> natural = context_.device.array<double>(parts.own_rows.count);
+      if (writing_)
+        reorder(context_, state.row_order, natural.size(), state.u, natural.data(), false);
+      move_on_device(parts.own_rows, natural.data(), true);
+      if (!writing_)
+        reorder(context_, state.row_order, natural.size(), natural.data(), state.u, true);
+      context_.device.synchronize();
+    }
+    offset_ += kWord * parts.rows;
+    const Share shared{parts.columns - parts.shared_columns, parts.shared_columns};
+    for (double* vector : state.column_vectors) {
+      move_on_device(parts.own_columns, vector, true);
+      move_on_device(shared, vector + parts.own_columns.count, ranks_.rank == 0);
+      offset_ += kWord * parts.columns;
+    }
+  }
+
+  /// Collective.
+  int64_t checksum() const {
+    return static_cast<int64_t>(ranks_.reduced(sum_, FH_SUM)) & 0xffffffff;
+  }
+  int64_t offset() const { return offset_; }
+
+ private:
+  /// Exactly one rank `answers` for each word.
+  template <class T>
+  void move(int64_t first, T* values, int64_t count, bool answers) {
+    const int64_t at = offset_ + first * static_cast<int64_t>(sizeof(T));
+    if (!writing_) file_.read(at, values, count);
+    if (!answers) return;
+    if (writing_) file_.write(at, values, count);
+    for (uint64_t i = 0; i < count * sizeof(T) / kWord; ++i) {
+      uint64_t word = 0;
+      std::memcpy(&word, reinterpret_cast<const char*>(values) + kWord * i, kWord);
+      sum_ += static_cast<uint32_t>(random_bits(word, at / kWord + i));
+    }
+  }
+
+  void move_on_device(Share part, double* values, bool answers) {
+    constexpr int64_t kPiece = 1 << 20;
+    if (writing_ && !answers) return;
+    std::vector<double> piece(std::min(kPiece, part.count));
+    for (int64_t done = 0; done < part.count; done += kPiece) {
+      const int64_t count = std::min(kPiece, part.count - done);
+      if (writing_)
+        context_.device.copy(piece.data(), values + done, kWord * count, FH_COPY_TO_HOST);
+      move(part.first + done, piece.data(), count, answers);
+      if (!writing_)
+        context_.device.copy(values + done, piece.data(), kWord * count, FH_COPY_TO_DEVICE);
+    }
+  }
+
+  const Context& context_;
+  Ranks ranks_;
+  const BinaryFile& file_;
+  bool writing_;
+  int64_t offset_ = 0;
+  uint32_t sum_ = 0;
+};
+
+/// Returns the checksum.
+int64_t transfer_all(Transfer& transfer, Header& header, std::vector<int64_t>& pairs,
+                     const SavedState& state) {
+  transfer.common(&header, 1);
+  transfer.common(pairs.data(), std::ssize(pairs));
+  transfer.common(state.progress->covariances.data(), header.identity.pair_count);
+  transfer.common(state.progress->history.data(), header.history_length);
+  transfer.vectors(state);
+  return transfer.checksum();
+}
+
+}  // namespace
+
+void check_checkpoint_target(const std::string& path) {
+  const std::string folder = std::filesystem::absolute(path).parent_path();
+  if (access((folder + "/").c_str(), W_OK) != 0) {
+    throw BadInput(fmt::format("cannot write {}: {}", path, std::strerror(errno)));
+  }
+  if (access(path.c_str(), F_OK) == 0 && !is_checkpoint(BinaryFile(path))) {
+    throw BadInput(fmt::format("cannot write {}: it exists, and is not a checkpoint", path));
+  }
+}
+
+void check_checkpoint_source(const std::string& path) { read_header(BinaryFile(path)); }
+
+void write_checkpoint(const Context& context, const std::string& path, const SavedState& state) {
+  const Phase timer(context.host, "checkpoint");
+  const Ranks ranks(context.host);
+  const std::filesystem::path target(path);
+  // The name is fixed, so that what a killed run left behind goes with the next checkpoint.
+  const std::string temporary = target.parent_path() / ("." + target.filename().string() + ".part");
+  if (ranks.rank == 0) unlink(temporary.c_str());
+  ranks.reduced(0, FH_MAX);
+  try {
+    const BinaryFile file(temporary, path);
+    Header header{.rows = state.partition.rows,
+                  .columns = state.partition.columns,
+                  .history_length = std::ssize(state.progress->history),
+                  .identity = state.identity,
+                  .scalars = state.progress->scalars};
+    std::vector<int64_t> pairs = state.pairs;
+    Transfer transfer(context, file, true);
+    const int64_t checksum = transfer_all(transfer, header, pairs, state);
+    if (ranks.rank == 0) file.write(transfer.offset(), &checksum, 1);
+    file.flush();
+    ranks.reduced(0, FH_MAX);
+    if (ranks.rank == 0) std::filesystem::rename(temporary, target);
+  } catch (...) {
+    unlink(temporary.c_str());
+    throw;
+  }
+}
+
+void read_checkpoint(const Context& context, const std::string& path, const SavedState& state) {
+  const Phase timer(context.host, "resume");
+  const BinaryFile file(path);
+  Header header = read_header(file);
+  check_match(path, header, state);
+  state.progress->history.resize(header.history_length);
+  std::vector<int64_t> pairs(state.pairs.size());
+  Transfer transfer(context, file, false);
+  const int64_t checksum = transfer_all(transfer, header, pairs, state);
+  int64_t stored = 0;
+  file.read(transfer.offset(), &stored, 1);
+  const std::vector<HistoryEntry>& history = state.progress->history;
+  if (stored != checksum || std::ssize(history) > Progress::kLongestHistory ||
+      (history.size() > 1 && history[1].iteration < 1)) {
+    throw BadInput(path + ": the checkpoint is damaged");
+  }
+  if (pairs != state.pairs) {
+    throw BadInput(path + ": the checkpoint was made with another value of covariances");
+  }
+  state.progress->scalars = header.scalars;
+}
+
+}  // namespace feedhorn::solver

@@ -1,0 +1,72 @@
+// LSQR (Paige and Saunders 1982) with u left unnormalised, so that one pass over the matrix can
+// give both beta u = A v - alpha u and A' u.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "feedhorn/interfaces/solver.h"
+#include "feedhorn/reduce.hpp"
+#include "solver/lsqr/checkpoint.hpp"
+#include "solver/lsqr/vectors.hpp"
+
+namespace feedhorn::solver {
+
+struct Method {
+  double damp;
+  bool precondition;
+  bool one_pass;  ///< where the operator has that form
+};
+
+/// All calls are collective.
+class Iteration {
+ public:
+  Iteration(const Context& context, const std::optional<Reduce>& reduce,
+            const fh_least_squares& problem, const Method& method);
+
+  const Partition& partition() const { return state_.partition; }
+  double rhs_norm() const { return rhs_norm_; }
+  const Method& method() const { return method_; }
+
+  /// Needed before `save` and `resume`, and only possible before `start`.
+  void take_fingerprint();
+  void start();
+  void resume(const std::string& path);
+  void save(const std::string& path) const { write_checkpoint(context_, path, state_); }
+
+  /// The wishes travel with the step's own sum: each comes back as its total over the ranks.
+  void step(std::span<double> wishes);
+
+  struct Norms {
+    double residual, gradient, solution;
+  };
+  /// Fills x, and computes its norms afresh in the problem's own units. No step can follow.
+  Norms finish();
+
+  Progress progress;
+
+ private:
+  double* new_vector();
+  void sum_shared(double* vector) const;
+  double norm_of(const double* values, int64_t count) const;
+  /// u = A z + keep u, and t += A' u. Returns |u|.
+  double pass(double keep);
+  /// The same, for u = b.
+  double residual_pass();
+
+  const Context& context_;
+  Ranks ranks_;
+  std::optional<Reduce> reduce_;
+  const fh_least_squares& problem_;
+  const fh_linear_operator& matrix_;
+  Method method_;
+  std::vector<Array<double>> storage_;
+  Array<double> u_;
+  ColumnVectors vectors_{};
+  Array<int64_t> chosen_;  ///< the pairs' columns, where this rank answers for them
+  Array<double> picked_;
+  SavedState state_{};
+  double rhs_norm_ = 0;
+};
+
+}  // namespace feedhorn::solver

@@ -1,0 +1,88 @@
+// Reads and writes at given offsets, so that threads and ranks can share a file.
+#pragma once
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <bit>
+#include <cerrno>
+#include <cstdint>
+#include <cstring>
+#include <string>
+#include <utility>
+
+#include "feedhorn/error.hpp"
+
+namespace feedhorn::solver {
+
+static_assert(std::endian::native == std::endian::little, "the files are little-endian");
+
+class BinaryFile {
+ public:
+  explicit BinaryFile(const std::string& path)
+      : name_(path), descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+    if (descriptor_ < 0) throw BadInput(fmt::format("{}: {}", name_, std::strerror(errno)));
+  }
+
+  /// Opens `temporary` for writing, without emptying it. Messages call it `name`.
+  BinaryFile(const std::string& temporary, std::string name)
+      : name_(std::move(name)),
+        descriptor_(open(temporary.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666)) {
+    if (descriptor_ < 0) throw write_error();
+  }
+
+  BinaryFile(const BinaryFile&) = delete;
+  BinaryFile& operator=(const BinaryFile&) = delete;
+  ~BinaryFile() { close(descriptor_); }
+
+  const std::string& name() const { return name_; }
+
+  /// 0 for anything but a plain file.
+  int64_t size() const {
+    struct stat status{};
+    return fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : 0;
+  }
+
+  template <class T>
+  void read(int64_t offset, T* to, int64_t count) const {
+    const auto bytes = count * static_cast<int64_t>(sizeof(T));
+    for (int64_t done = 0; done < bytes;) {
+      const ssize_t got =
+          pread(descriptor_, reinterpret_cast<char*>(to) + done, bytes - done, offset + done);
+      if (got <= 0) {
+        throw BadInput(fmt::format("{}: {} at byte {}", name_,
+                                   got == 0 ? "the file is cut short" : std::strerror(errno),
+                                   offset + done));
+      }
+      done += got;
+    }
+  }
+
+  template <class T>
+  void write(int64_t offset, const T* from, int64_t count) const {
+    const auto bytes = count * static_cast<int64_t>(sizeof(T));
+    for (int64_t done = 0; done < bytes;) {
+      const ssize_t put = pwrite(descriptor_, reinterpret_cast<const char*>(from) + done,
+                                 bytes - done, offset + done);
+      if (put <= 0) throw write_error();
+      done += put;
+    }
+  }
+
+  /// Returns when what was written is on the disk.
+  void flush() const {
+    if (fsync(descriptor_) != 0) throw write_error();
+  }
+
+ private:
+  Error write_error() const {
+    return Error(fmt::format("cannot write {}: {}", name_, std::strerror(errno)));
+  }
+
+  std::string name_;
+  int descriptor_;
+};
+
+}  // namespace feedhorn::solver

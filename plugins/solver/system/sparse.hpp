@@ -1,0 +1,26 @@
+// Making compressed sparse rows in host memory.
+#pragma once
+
+#include <vector>
+
+#include "common/portable.hpp"
+#include "solver/system/system.hpp"
+
+namespace feedhorn::solver {
+
+struct Entry {
+  int32_t row, column;
+  double value;
+};
+
+/// In pieces, so that a growing list is never copied.
+using Entries = std::vector<std::vector<Entry>>;
+
+/// Sorts each row by column, and sums repeated entries.
+Csr compress(const Context& context, Entries entries, int64_t rows);
+
+/// The transposes of bands of rows, whose sum is the transpose of the whole. A band is short, so
+/// that its part of a vector stays in the cache while it is gathered from.
+std::vector<Csr> transposed_bands(const Context& context, const Csr& matrix, int64_t columns);
+
+}  // namespace feedhorn::solver

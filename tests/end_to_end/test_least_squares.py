@@ -1,0 +1,229 @@
+"""The recipe lsqr on general matrices, against dense solutions."""
+
+import json
+import signal
+import subprocess
+import time
+
+import numpy as np
+import pytest
+from linear_systems import (
+    dense_solution,
+    outcome,
+    random_problem,
+    read_market,
+    relative_error,
+    solve,
+    spread,
+    write_vector,
+)
+
+
+@pytest.mark.parametrize("name", ["illc1033", "well1850", "ash219"])
+@pytest.mark.parametrize(
+    ("ranks", "precondition"), [(1, "none"), (1, "columns"), (2, "none"), (3, "columns")]
+)
+def test_published_problems(on_device, test_data, name, ranks, precondition):
+    files = {
+        "matrix": test_data / "lsqr" / f"{name}.mtx",
+        "rhs": test_data / "lsqr" / f"{name}_b.mtx",
+    }
+    expected = json.loads((test_data / "lsqr" / "expected.json").read_text())[name]
+    scipy = expected["lsqr_unscaled" if precondition == "none" else "lsqr_column_scaled"]
+    feedhorn = spread(on_device, ranks)
+    feedhorn("run", "lsqr", precondition=precondition, **files)
+    x, summary = outcome(feedhorn)
+    assert relative_error(x, dense_solution(*map(read_market, files.values()))) < 1e-8
+    assert summary["iterations"] == pytest.approx(scipy["iterations"], rel=0.1)
+    assert summary["stop_code"] == scipy["istop"]
+    assert summary["residual_norm"] == pytest.approx(expected["dense"]["residual_norm"], rel=1e-9)
+
+
+def test_summary_and_page(on_device):
+    matrix, rhs = random_problem(90, 30)
+    x, summary = solve(on_device, matrix, rhs)
+    assert relative_error(x, dense_solution(matrix, rhs)) < 1e-10
+    assert (summary["converged"], summary["stop_code"]) == (True, 2)
+    assert summary["residual_norm"] == pytest.approx(np.linalg.norm(rhs - matrix @ x), rel=1e-12)
+    assert summary["solution_norm"] == pytest.approx(np.linalg.norm(x), rel=1e-12)
+    assert summary["history"]["iteration"] == list(range(summary["iterations"] + 1))
+    assert summary["history"]["residual_norm"][-1] == pytest.approx(summary["residual_norm"])
+    page = (on_device.folder / "lsqr.html").read_text()
+    assert "Convergence" in page
+    assert summary["reason"] in page
+
+
+def test_scaling_the_columns_saves_iterations(on_device):
+    matrix, rhs = random_problem(120, 40)
+    scales = np.logspace(-2, 2, 40)
+    x, scaled = solve(on_device, matrix * scales, rhs)
+    _, plain = solve(on_device, matrix * scales, rhs, precondition="none")
+    assert relative_error(x * scales, dense_solution(matrix, rhs)) < 1e-9
+    assert 3 * scaled["iterations"] < plain["iterations"]
+
+
+@pytest.mark.parametrize(("ranks", "precondition"), [(1, "none"), (2, "columns")])
+def test_damping_is_of_x_whatever_the_scaling_and_start(on_device, tmp_path, ranks, precondition):
+    matrix, rhs = random_problem(25, 40)
+    matrix *= np.logspace(-1, 1, 40)
+    write_vector(tmp_path / "guess.mtx", np.arange(40.0))
+    x, _ = solve(
+        spread(on_device, ranks),
+        matrix,
+        rhs,
+        damp=0.7,
+        start="guess.mtx",
+        precondition=precondition,
+    )
+    right = np.linalg.solve(matrix.T @ matrix + 0.49 * np.eye(40), matrix.T @ rhs)
+    assert relative_error(x, right) < 1e-8
+
+
+def test_a_good_start_ends_the_work_at_once(on_device, tmp_path):
+    matrix, _ = random_problem(60, 20)
+    right = np.arange(20.0)
+    write_vector(tmp_path / "guess.mtx", right)
+    x, summary = solve(on_device, matrix, matrix @ right, start="guess.mtx")
+    assert relative_error(x, right) < 1e-13
+    assert summary["iterations"] <= 1
+
+
+def test_variances_are_right_after_a_full_set_of_directions(on_device, tmp_path):
+    matrix, rhs = random_problem(40, 6, density=1)
+    matrix *= np.logspace(0, 2, 6)
+    _, summary = solve(spread(on_device, 2), matrix, rhs, variances="true", covariances="1:2,6:3")
+    inverse = np.linalg.inv(matrix.T @ matrix)
+    assert summary["iterations"] == 6
+    assert read_market(tmp_path / "lsqr-variance-estimates.mtx") == pytest.approx(np.diag(inverse))
+    assert summary["covariance_estimates"] == [
+        {"i": i, "j": j, "estimate": pytest.approx(inverse[i - 1, j - 1])}
+        for i, j in [(1, 2), (6, 3)]
+    ]
+
+
+def awkward_problems():
+    matrix, rhs = random_problem(12, 5, density=0.9)
+    holes = matrix.copy()
+    holes[[0, 7, 11]] = holes[:, [0, 3]] = 0
+    return {
+        "b = 0": (matrix, 0 * rhs, 0),
+        "A = 0": (0 * matrix, rhs, 0),
+        "A'b = 0": (np.eye(4, 2), np.array([0, 0, 1.0, 2]), 0),
+        "identity": (np.eye(7), np.arange(7.0), 1),
+        "empty rows and columns": (holes, rhs, 2),
+        "fewer rows than columns": (matrix.T, rhs[:5], 1),
+    }
+
+
+@pytest.mark.parametrize("name", awkward_problems())
+def test_awkward_problems(on_device, name):
+    matrix, rhs, code = awkward_problems()[name]
+    x, summary = solve(on_device, matrix, rhs, precondition="none")
+    assert x == pytest.approx(dense_solution(matrix, rhs), abs=1e-10)
+    assert summary["stop_code"] == code
+    assert "null" not in json.dumps(summary)
+
+
+@pytest.mark.parametrize("reduce", ["mpi-ireduce", "shm-ring"])
+def test_more_ranks_than_rows(on_device, reduce):
+    x, _ = solve(spread(on_device, 3), np.diag([2.0, 4]), np.ones(2), "--use", f"reduce={reduce}")
+    assert x == pytest.approx([0.5, 0.25])
+
+
+@pytest.mark.parametrize(("threads", "columns"), [(1, 3000), (3, 3000), (3, 90000)])
+def test_large_matrices_with_rows_and_columns_of_every_length(
+    on_device, tmp_path, threads, columns
+):
+    """With several threads, the first takes one pass, and the second a stored transpose."""
+    rng = np.random.default_rng(7)
+    rows, entries = 20000, 220000
+    i, j = ((rng.random(entries) ** 5 * length).astype(int) for length in (rows, columns))
+    values, rhs = rng.integers(-9, 10, entries), rng.normal(size=rows)
+    lines = "".join(
+        f"{a + 1} {b + 1} {c}\n"
+        for a, b, c in zip(i.tolist(), j.tolist(), values.tolist(), strict=True)
+    )
+    head = f"%%MatrixMarket matrix coordinate integer general\n{rows} {columns} {entries}\n"
+    (tmp_path / "a.mtx").write_text(head + lines)
+    write_vector(tmp_path / "b.mtx", rhs)
+    on_device("run", "lsqr", "--threads", threads, matrix="a.mtx", rhs="b.mtx", damp=30)
+    x, summary = outcome(on_device)
+    residual = rhs - np.bincount(i, values * x[j], rows)
+    assert relative_error(np.bincount(j, values * residual[i], columns), 900 * x) < 1e-7
+    assert summary["passes"] == (2 if on_device.device == "cuda" or columns == 90000 else 1)
+
+
+@pytest.mark.parametrize(
+    ("variables", "code", "status"),
+    [
+        ({"max_iterations": 3}, 7, 3),
+        ({"max_iterations": 0}, 7, 3),
+        ({"conlim": 5}, 3, 3),
+        ({"atol": 0, "btol": 0}, 5, 0),
+    ],
+)
+def test_other_stopping_rules(feedhorn, variables, code, status):
+    x, summary = solve(feedhorn, *random_problem(90, 30), status=status, **variables)
+    assert (summary["stop_code"], summary["converged"], len(x)) == (code, status == 0, 30)
+    assert ("DID NOT CONVERGE" in (feedhorn.folder / "lsqr.html").read_text()) == (status == 3)
+
+
+def test_a_run_goes_on_from_its_checkpoint_on_other_ranks(on_device):
+    problem = random_problem(150, 60)
+    options = {"damp": 0.1, "variances": "true", "covariances": "2:5"}
+    right, whole = solve(spread(on_device, 1), *problem, **options)
+    solve(spread(on_device, 2), *problem, max_iterations=9, checkpoint="state", status=3, **options)
+    x, summary = solve(spread(on_device, 3), *problem, resume="state", **options)
+    assert relative_error(x, right) < 1e-10
+    assert summary["resumed_at"] == 9
+    assert summary["iterations"] == pytest.approx(whole["iterations"], abs=1)
+    for key in ("iteration", "residual_norm"):
+        assert summary["history"][key][:20] == pytest.approx(whole["history"][key][:20], rel=1e-9)
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+def test_a_killed_run_resumes(feedhorn, tmp_path, how):
+    matrix, rhs = random_problem(300, 200)
+    matrix *= np.logspace(-1.5, 1.5, 200)
+    right, whole = solve(
+        feedhorn, matrix, rhs, "--use", "device=cpu", precondition="none", max_iterations=10**5
+    )
+    words = ["run", "lsqr", "--use", "device=cpu", "matrix=a.mtx", "rhs=b.mtx", "output=again"]
+    words += ["precondition=none", "max_iterations=100000", "checkpoint=state"]
+    with subprocess.Popen(
+        feedhorn.command(*words, checkpoint_interval="0s"),
+        cwd=tmp_path,
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as process:
+        while not (tmp_path / "state").exists() and process.poll() is None:
+            time.sleep(0.005)
+        process.send_signal(how)
+        assert ("resume=state" in process.stderr.read()) == (how == signal.SIGTERM)
+    assert process.returncode == -how
+    assert not list(tmp_path.glob("again*"))
+    feedhorn(*words, resume="state")
+    x, summary = outcome(feedhorn, "again")
+    assert 0 < summary["resumed_at"] < summary["iterations"] == whole["iterations"]
+    assert np.array_equal(x, right)
+    assert not list(tmp_path.glob(".*"))
+
+
+def test_a_wrong_checkpoint_is_refused(feedhorn, tmp_path):
+    matrix, rhs = random_problem(30, 10)
+    solve(feedhorn, matrix, rhs, max_iterations=2, checkpoint="state", status=3)
+    state = (tmp_path / "state").read_bytes()
+    write_vector(tmp_path / "reversed.mtx", rhs[::-1])
+    for content, variables, saying in [
+        (state, {"rhs": "reversed.mtx"}, "another matrix or right-hand side"),
+        (state, {"damp": 1}, "another value of damp"),
+        (state, {"checkpoint": "a.mtx"}, "is not a checkpoint"),
+        (state, {"checkpoint": "nowhere/state"}, "cannot write"),
+        (state[:-8], {}, "cut short"),
+        (state[:-20] + b"?!" + state[-18:], {}, "damaged"),
+        (state[:16] + b"\2" + state[17:], {}, "version 2"),
+        (b"", {}, "not a checkpoint"),
+    ]:
+        (tmp_path / "state").write_bytes(content)
+        given = {"matrix": "a.mtx", "rhs": "b.mtx", "resume": "state", **variables}
+        feedhorn.refuses("run", "lsqr", saying=saying, **given)
