@@ -15,3 +15,4 @@ add_executable(feedhorn-bench
   feedhorn-bench/main.cpp feedhorn-bench/reduce_bench.cpp)
 target_link_libraries(feedhorn-bench PRIVATE feedhorn-core simulated-array direct-sums-cpu CLI11::CLI11)
 target_sources(feedhorn-bench PRIVATE feedhorn-bench/search_bench.cpp feedhorn-bench/survey_case.cpp)
+target_sources(feedhorn-bench PRIVATE feedhorn-bench/lsqr_bench.cpp)
