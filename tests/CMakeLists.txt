@@ -15,6 +15,8 @@ target_sources(feedhorn-tests PRIVATE plugins/pulsar_test.cpp)
 target_link_libraries(feedhorn-tests PRIVATE timing-kernels-cpu)
 target_sources(feedhorn-tests PRIVATE plugins/solver_test.cpp)
 target_link_libraries(feedhorn-tests PRIVATE linear-system)
+target_sources(feedhorn-tests PRIVATE plugins/search_test.cpp)
+target_link_libraries(feedhorn-tests PRIVATE boxcars-cpu condition-cpu fldo-cpu incoherent-cpu)
 gtest_discover_tests(feedhorn-tests DISCOVERY_MODE PRE_TEST)
 
 if(MPI_C_FOUND)

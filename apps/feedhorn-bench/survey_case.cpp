@@ -129,8 +129,8 @@ SurveyFile::SurveyFile(Survey survey, bool pipe, int threads)
       noise_[2 * i + 1] = code(pair.imag());
     }
   });
-  std::array<int, 2> ends{};
-  if (pipe ? ::pipe(ends.data()) != 0 : (ends[0] = memfd_create("survey", 0)) < 0) {
+  std::array ends{pipe ? -1 : memfd_create("survey", 0), -1};
+  if (pipe ? ::pipe(ends.data()) != 0 : ends[0] < 0) {
     throw Error(std::string("cannot make the case's file: ") + std::strerror(errno));
   }
   descriptor_ = ends[0];

@@ -96,7 +96,7 @@ def test_the_fold_matches_a_plain_one(on_device, binning, period, prebin):
         position = 32 * (u - accel * u * u / (2 * LIGHT_SPEED)) / period
         lag = DISPERSION * dm * (table["DAT_FREQ"][0, band] ** -2 - 1500.0**-2)
         for subint, rows in enumerate(np.array_split(np.arange(50001), 3)):
-            bins = np.rint(position[rows]).astype(int).ravel() % 32
+            bins = np.floor(position[rows]).astype(int).ravel() % 32
             values = survey.values[rows][:, channels].ravel()
             plain = np.bincount(bins, values) / np.bincount(bins)
             plain = np.roll(plain - plain.mean(), round(32 * lag / period))
@@ -191,7 +191,7 @@ def test_ranks_share_out_the_candidates(feedhorn, plugin_listing):
 # searches saw only its first 2 s, in whose middle the frequency was 100.01 Hz.
 ACCEL = 1e-4 * LIGHT_SPEED
 PEASOUP = f"""<?xml version='1.0' encoding='ISO-8859-1'?>
-<peasoup_search><header_parameters><tsamp>0.001</tsamp><nsamples>4000</nsamples></header_parameters>
+<peasoup_search><header_parameters><tsamp>0.001</tsamp></header_parameters>
 <search_parameters><size>2000</size></search_parameters><!-- <candidate id='9'> -->
 <candidates><candidate id='0'><period>{1 / 100.01}</period><opt_period>1</opt_period>
 <dm>30</dm><acc>{ACCEL / 1.0001}</acc></candidate></candidates></peasoup_search>"""
@@ -217,12 +217,14 @@ a_DM30.00_ACCEL_50:1  30.00 9.1  8.2   4   50.1  40.2  {1e3 / 100.01}  200.02  -
 """
 LISTS = {
     "plain": f"{HEADER}0.01,30,{ACCEL}\n",
-    "reordered": f"\ufeff# period and DM\r\nDM;Note;Accel (m/s^2);Period_S\r\n\r\n30;a;{ACCEL};0,01\r\n",
+    "reordered": "\ufeff# period and DM\r\nDM;Note;Accel (m/s^2);Period_S\r\n\r\n"
+    f"30;a;{ACCEL};0,01\r\n",
     "spaces": f"P(ms)  dm\tacc\n# first\n 10 30 {ACCEL}\n\n",
     "derivative": "p0|pdot|dm\n0.01|1e-6|30\n",
     "pulsarx": f"#id DM accel F0 F1 S/N\n0 30 {ACCEL} 100 0 9\n",
     "pulsarx-f1": "#id dm acc F0 F1 F2 S/N\n0 30 0 100 -0.01 0 9\n",
-    "pulsarx-results": f"#Pepoch {60000 + 1 / 86400:.13f}\n#id\tdm_old\tdm_new\tf0_new\tf1_new acc_new\n"
+    "pulsarx-results": f"#Pepoch {60000 + 1 / 86400:.13f}\n"
+    "#id\tdm_old\tdm_new\tf0_new\tf1_new acc_new\n"
     "1\t29\t30\t100.01\t-0.01\t7\n",
     "peasoup": PEASOUP,
     "peasoup-segment": PEASOUP.replace(

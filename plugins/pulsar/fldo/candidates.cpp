@@ -12,7 +12,7 @@
 #include "feedhorn/error.hpp"
 #include "pulsar/common/text.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 namespace {
 
 constexpr size_t kHeaderLines = 100;
@@ -84,7 +84,7 @@ void read_peasoup(std::string_view xml, List& list) {
     const auto text = element(xml, tag);
     if (!text) return std::nullopt;
     return list.number(*text, tag,
-                       1 + static_cast<int>(std::count(xml.data(), text->data(), '\n')));
+                       1 + static_cast<int>(std::count(xml.begin(), text->begin(), '\n')));
   };
   std::optional<double> epoch;
   if (const auto mjd = setting("segment_pepoch")) {
@@ -161,17 +161,16 @@ enum Quantity : uint8_t {
   kZ,
   kEpoch
 };
-const std::array<std::vector<std::string>, 10> kNames{
-    {{"period_s", "period", "p0", "p_s"},
-     {"period_ms", "p_ms"},
-     {"f0_new", "f0", "f0_hz"},
-     {"dm_new", "dm", "dm_pc_cm3"},
-     {"accel_m_s2", "acc_new", "accel", "acc", "acceleration", "acc_m_s2", "acceleration_m_s2"},
-     {"f1_new", "f1"},
-     {"pdot", "p1"},
-     {"r"},
-     {"z"},
-     {"epoch_mjd", "pepoch"}}};
+constexpr std::array kNames{"period_s period p0 p_s",
+                            "period_ms p_ms",
+                            "f0_new f0 f0_hz",
+                            "dm_new dm dm_pc_cm3",
+                            "accel_m_s2 acc_new accel acc acceleration acc_m_s2 acceleration_m_s2",
+                            "f1_new f1",
+                            "pdot p1",
+                            "r",
+                            "z",
+                            "epoch_mjd pepoch"};
 
 using Header = std::array<std::string, kNames.size()>;
 
@@ -192,10 +191,10 @@ Header names_in(std::string_view line, std::string_view separators) {
   }
   Header header;
   for (size_t quantity = 0; quantity < kNames.size(); ++quantity) {
-    const auto name = std::ranges::find_if(kNames[quantity], [&](const auto& known) {
-      return cells.contains(letters_and_digits(known));
-    });
-    if (name != kNames[quantity].end()) header[quantity] = *name;
+    for (const std::string_view name : words_of(kNames[quantity])) {
+      if (header[quantity].empty() && cells.contains(letters_and_digits(name)))
+        header[quantity] = name;
+    }
   }
   return header;
 }
@@ -281,4 +280,4 @@ std::vector<Candidate> parse_candidates(std::string text, const ListContext& con
   return list.candidates;
 }
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

@@ -7,7 +7,7 @@
 
 #include "pulsar/common/mjd.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 
 /// At the middle of the file. With u seconds after it, phase = (u - a u^2 / 2c) / period.
 struct Candidate {
@@ -27,4 +27,4 @@ inline constexpr size_t kMostCandidates = 100'000;
 /// `text` has plain line ends, as read_text gives it.
 std::vector<Candidate> parse_candidates(std::string text, const ListContext& context);
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

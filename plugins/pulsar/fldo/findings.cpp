@@ -5,7 +5,7 @@
 #include "common/figures.hpp"
 #include "pulsar/archive/archive.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 namespace {
 
 constexpr size_t kTableRows = 30;
@@ -216,4 +216,4 @@ void write_archive(const Output& output, const Observation& stream, const FoldPl
   writer.close();
 }
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

@@ -6,7 +6,7 @@
 #include "pulsar/fldo/host_cube.hpp"
 #include "pulsar/search/results.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 
 struct FoldResult {
   int64_t position = 0;  ///< in the input's list
@@ -35,4 +35,4 @@ std::vector<Packet> panels(const Device& device, const Observation& stream,
 void write_archive(const Output& output, const Observation& stream, const FoldPlan& plan,
                    const HostCube& cube, const Candidate& start, const FoldResult& result);
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

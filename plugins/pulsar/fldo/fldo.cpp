@@ -9,7 +9,7 @@
 #include "pulsar/fldo/findings.hpp"
 #include "pulsar/search/channels/blocks.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 namespace {
 
 constexpr size_t kMostArchives = 4000;
@@ -115,8 +115,9 @@ class Fldo : public Stage {
     std::ranges::sort(results, {}, &FoldResult::position);
     if (ranks_.rank == 0) list_.write(results_csv(results, stream_, geometry_->length));
     if (!archives_.empty()) write_archives(results);
-    std::ranges::stable_sort(results, std::greater(),
-                             [](const FoldResult& result) { return result.boxcar.snr; });
+    std::ranges::sort(results, {}, [](const FoldResult& result) {
+      return std::pair(-result.boxcar.snr, result.position);
+    });
     context_.host.record("candidates", results.size());
     context_.host.record("best_snr", results[0].boxcar.snr);
     draw(results, outlet);
@@ -287,6 +288,6 @@ class Fldo : public Stage {
 };
 
 }  // namespace
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search
 
-FEEDHORN_PLUGIN(feedhorn::pulsar::Fldo, feedhorn::Stage)
+FEEDHORN_PLUGIN(feedhorn::pulsar::search::Fldo, feedhorn::Stage)

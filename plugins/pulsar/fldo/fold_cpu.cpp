@@ -11,7 +11,7 @@
 #include "pulsar/search/channels/row_sums-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
-namespace feedhorn::pulsar::HWY_NAMESPACE {
+namespace feedhorn::pulsar::search::HWY_NAMESPACE {
 
 /// One level of one sub-band, for a stretch of time that fits the cache.
 struct Tile {
@@ -105,11 +105,11 @@ void fold_band(const FoldPlan& plan, const FoldJob& job, const ChannelRows& rows
   }
 }
 
-}  // namespace feedhorn::pulsar::HWY_NAMESPACE
+}  // namespace feedhorn::pulsar::search::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 namespace {
 
 HWY_EXPORT(fold_band);
@@ -131,5 +131,5 @@ void fold_span(const Context& context, const FoldPlan& plan, const FoldJob& job,
   });
 }
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search
 #endif

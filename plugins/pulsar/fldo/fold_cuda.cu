@@ -1,7 +1,7 @@
 #include "pulsar/fldo/plan.hpp"
 #include "pulsar/search/channels/row_sums.cuh"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 namespace {
 
 constexpr int kRun = kThreadSamples<uint16_t>;
@@ -124,4 +124,4 @@ void fold_span(const Context& context, const FoldPlan& plan, const FoldJob& job,
   }
 }
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

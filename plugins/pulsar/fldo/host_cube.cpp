@@ -1,6 +1,6 @@
 #include "pulsar/fldo/host_cube.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 
 void HostCube::load(const Fold& fold, const Limits& limits, const Bin* bins) {
   if (fold.subints != fold_.subints || limits.grid() != grid_) coarse_shifts_.clear();
@@ -112,4 +112,4 @@ std::vector<float> HostCube::profile(const Drift& drift) const {
   return sums;
 }
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

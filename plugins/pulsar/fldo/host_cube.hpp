@@ -6,7 +6,7 @@
 #include "pulsar/fldo/optimiser.hpp"
 #include "pulsar/fldo/profile_sums.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 
 /// One may serve a thread for many cubes in turn.
 class HostCube : public Scorer {
@@ -46,4 +46,4 @@ class HostCube : public Scorer {
   std::vector<uint8_t> coarse_shifts_;  ///< kept while cubes have one grid and length
 };
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

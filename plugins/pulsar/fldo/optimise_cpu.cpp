@@ -1,7 +1,7 @@
 #include "common/parallel.hpp"
 #include "pulsar/fldo/host_cube.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 
 std::vector<Optimum> optimise(const Context& context, const FoldPlan& plan, const Bin* cubes,
                               const Geometry& geometry, std::span<const Limits> limits) {
@@ -17,4 +17,4 @@ std::vector<Optimum> optimise(const Context& context, const FoldPlan& plan, cons
   return optima;
 }
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

@@ -3,7 +3,7 @@
 #include "pulsar/fldo/optimise_kernels.cuh"
 #include "pulsar/fldo/profile_sums.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 namespace {
 
 /// Scores all of its cubes at once.
@@ -134,4 +134,4 @@ std::vector<Optimum> optimise(const Context& context, const FoldPlan& plan, cons
   return optima;
 }
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

@@ -4,7 +4,7 @@
 #include "common/launch.cuh"
 #include "pulsar/fldo/optimiser.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 
 struct DeviceCubes {
   const Fold* folds;
@@ -103,7 +103,7 @@ __global__ void plane_kernel(DeviceCubes cubes, const Plane* planes, float* sums
   const Plane plane = planes[blockIdx.x];
   const Fold fold = cubes.folds[plane.cube];
   const int bins = fold.bins;
-  if (blockIdx.y >= fold.subints) return;
+  if (static_cast<int>(blockIdx.y) >= fold.subints) return;
   const float* profiles = cubes.centred + (cubes.start(fold, blockIdx.y, 0) - cubes.origin);
   float* to = sums + plane.first + blockIdx.y * bins;
   for (int first = 0; first < bins; first += 32) {
@@ -168,7 +168,7 @@ __global__ void score_kernel(DeviceCubes cubes, const Plane* planes, const float
         [&](int i, int shift) {
           return bin < bins ? sums[i * bins + wrapped(bin + shift, bins)] : 0;
         });
-    for (int lanes = 1; lanes < 32; lanes *= 2) {
+    for (unsigned lanes = 1; lanes < 32; lanes *= 2) {
       const float earlier = __shfl_up_sync(~0U, total, lanes);
       if (threadIdx.x >= lanes) total += earlier;
     }
@@ -199,7 +199,7 @@ __global__ void score_kernel(DeviceCubes cubes, const Plane* planes, const float
 __global__ void profile_kernel(DeviceCubes cubes, const Trial* best, int stride, float* profiles) {
   const Fold fold = cubes.folds[blockIdx.x];
   const int bins = fold.bins;
-  if (blockIdx.y >= fold.subints) return;
+  if (static_cast<int>(blockIdx.y) >= fold.subints) return;
   const Drift drift = best[blockIdx.x].drift;
   const int in_time = time_shift(drift, blockIdx.y, fold.subints, bins);
   const int64_t start = cubes.start(fold, blockIdx.y, 0);
@@ -215,4 +215,4 @@ __global__ void profile_kernel(DeviceCubes cubes, const Trial* best, int stride,
   }
 }
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

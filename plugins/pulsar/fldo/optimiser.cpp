@@ -1,6 +1,8 @@
 #include "pulsar/fldo/optimiser.hpp"
 
-namespace feedhorn::pulsar {
+#include <tuple>
+
+namespace feedhorn::pulsar::search {
 namespace {
 
 constexpr size_t kPeaksFollowed = 3;
@@ -44,7 +46,8 @@ std::vector<Trial> first_trials(Scorer& scorer, std::span<const Limits> limits) 
       coarse.push_back({cube, {0, 0, dm}});
   }
   scorer.search_coarsely(coarse);
-  std::ranges::stable_sort(coarse, {}, [](const Trial& t) { return std::pair(t.cube, -t.score); });
+  std::ranges::sort(coarse, {},
+                    [](const Trial& t) { return std::tuple(t.cube, -t.score, t.drift.dm); });
   std::vector<Trial> trials;
   auto peak = coarse.begin();
   for (int cube = 0; cube < std::ssize(limits); ++cube) {
@@ -128,4 +131,4 @@ std::vector<Trial> best_drifts(Scorer& scorer, std::span<const Fold> folds,
   return best;
 }
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

@@ -6,7 +6,7 @@
 
 #include "pulsar/fldo/scoring.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 
 /// The drifts to search. Zero along an axis that the cube cannot tell; DMs stay above zero.
 struct Limits {
@@ -61,4 +61,4 @@ struct Optimum {
 std::vector<Optimum> optimise(const Context& context, const FoldPlan& plan, const Bin* cubes,
                               const Geometry& geometry, std::span<const Limits> limits);
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

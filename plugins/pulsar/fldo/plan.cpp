@@ -6,7 +6,7 @@
 
 #include "feedhorn/comm.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 
 int level_for(double period, bool fastest) {
   constexpr int kUsualLevels = 4;
@@ -49,7 +49,8 @@ FoldPlan::FoldPlan(const std::vector<Candidate>& candidates, std::vector<double>
                      level, static_cast<int32_t>(bins), static_cast<int32_t>(subints), i});
     reach = std::max(reach, candidates[i].dm * band_sweep + (1 << level));
   }
-  std::ranges::stable_sort(folds, {}, &Fold::level);
+  std::ranges::sort(folds, {},
+                    [](const Fold& fold) { return std::pair(fold.level, fold.candidate); });
   for (Fold& fold : folds) fold.first_bin = std::exchange(all_bins, all_bins + cube_bins(fold));
   overlap = round_up(static_cast<int64_t>(reach) + 1, 64);
   span = std::max<int64_t>(16384, std::bit_ceil<uint64_t>(overlap));
@@ -87,4 +88,4 @@ void FoldPlan::make_strands(const std::vector<Candidate>& candidates, std::vecto
   }
 }
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

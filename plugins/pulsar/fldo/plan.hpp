@@ -8,7 +8,7 @@
 #include "pulsar/fldo/candidates.hpp"
 #include "pulsar/search/channels/history.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 
 inline constexpr int kDeepestLevel = 12;
 /// Deeper levels average rather than add, to stay within 16 bits.
@@ -95,18 +95,17 @@ struct FoldJob {
   }
 };
 
-/// Calls add(bin, share) for the one or two bins of a sample. Bin k is centred on phase k / bins.
+/// Calls add(bin, share) for the one or two bins of a sample. Bin k begins at phase k / bins.
 template <bool Split, class Add>
 FH_PORTABLE void deposit(uint32_t phase, uint32_t bins, const Add& add) {
   if constexpr (Split) {
-    const uint64_t position = uint64_t{phase} * bins;
+    const uint64_t position = uint64_t{phase - (1U << 31) / bins} * bins;
     const auto bin = static_cast<uint32_t>(position >> 32);
     const float later = static_cast<float>(static_cast<uint32_t>(position)) * 0x1p-32F;
     add(bin, 1 - later);
     add(bin + 1 == bins ? 0 : bin + 1, later);
   } else {
-    const uint32_t rounded = phase + (1U << 31) / bins;
-    add(static_cast<uint32_t>(uint64_t{rounded} * bins >> 32), 1.0F);
+    add(static_cast<uint32_t>(uint64_t{phase} * bins >> 32), 1.0F);
   }
 }
 
@@ -136,4 +135,4 @@ class FoldPlan {
 void fold_span(const Context& context, const FoldPlan& plan, const FoldJob& job,
                const ChannelRows& rows, int64_t first, int64_t available);
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

@@ -9,7 +9,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace feedhorn::pulsar::HWY_NAMESPACE {
+namespace feedhorn::pulsar::search::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 using Floats = hn::ScalableTag<float>;
@@ -181,11 +181,11 @@ Boxcar search_boxcars(std::span<const float> sums, std::span<const float> weight
   return best;
 }
 
-}  // namespace feedhorn::pulsar::HWY_NAMESPACE
+}  // namespace feedhorn::pulsar::search::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 namespace {
 
 HWY_EXPORT(centre_all);
@@ -214,5 +214,5 @@ Boxcar best_boxcar(std::span<const float> sums, std::span<const float> weights, 
   return HWY_DYNAMIC_DISPATCH(search_boxcars)(sums, weights, noise);
 }
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search
 #endif

@@ -6,7 +6,7 @@
 
 #include "pulsar/fldo/scoring.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 
 /// Rows of `bins` values. Each is stored twice over, so that any rotation of it is contiguous.
 class Rings {
@@ -47,4 +47,4 @@ void score_coarsely(const Rings& rows, int64_t first, int count, std::span<const
 /// pdmp's S/N of a profile of weighted sums. Empty `weights` are all 1.
 Boxcar best_boxcar(std::span<const float> sums, std::span<const float> weights, FoldNoise noise);
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

@@ -3,7 +3,7 @@
 
 #include "pulsar/fldo/plan.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 
 /// How the pulse's phase moves, in turns.
 struct Drift {
@@ -131,4 +131,4 @@ FH_PORTABLE FoldNoise noise_from(const Products& products, int count, bool split
   return {broad, pairs * (next.residuals + broad * next.weights), 1};
 }
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

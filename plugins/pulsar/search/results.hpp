@@ -12,7 +12,7 @@
 #include "pulsar/common/dispersion.hpp"
 #include "pulsar/common/observation.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 
 /// A file that the host renames when the run has succeeded.
 struct Output {
@@ -22,7 +22,7 @@ struct Output {
 
   void write(std::string_view bytes, std::ios::openmode mode = std::ios::trunc) const {
     std::ofstream file(temporary, std::ios::binary | mode);
-    file.write(bytes.data(), std::ssize(bytes));
+    file << bytes;
     file.close();
     if (!file) throw Error(fmt::format("cannot write {}: {}", name, std::strerror(errno)));
   }
@@ -31,7 +31,8 @@ struct Output {
 };
 
 /// The header of a stream of figures.
-inline Value page_header(const std::string& title, const Observation& band, Value more_facts) {
+inline Value page_header(const std::string& title, const Observation& band,
+                         const Value& more_facts) {
   const auto [bottom, top] = std::ranges::minmax(band.frequencies);
   Value facts = Value::map(
       {{"Source", band.source},
@@ -59,4 +60,4 @@ inline void label_frequencies(const Observation& band, std::vector<float>& rows,
       .set("y_range", Value::list({(bottom - half) / kMegahertz, (top + half) / kMegahertz}));
 }
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

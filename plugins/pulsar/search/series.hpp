@@ -8,11 +8,11 @@
 #include "feedhorn/tensor.hpp"
 #include "pulsar/common/observation.hpp"
 
-namespace feedhorn::pulsar {
-
-namespace kind {
+namespace feedhorn::pulsar::kind {
 inline constexpr const char* kSeries = "series";
 }
+
+namespace feedhorn::pulsar::search {
 
 struct SeriesStream {
   Observation band;
@@ -63,4 +63,4 @@ struct SeriesBlock {
   }
 };
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

@@ -5,7 +5,7 @@
 
 #include "pulsar/common/dispersion.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 namespace {
 
 bool fits_bytes(const Value& header, const Observation& stream) {
@@ -105,4 +105,4 @@ void BlockCutter::flush(const Sink& sink) {
   started_ = false;
 }
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

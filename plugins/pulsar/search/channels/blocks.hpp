@@ -5,7 +5,7 @@
 
 #include "pulsar/search/channels/kernels.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 
 /// The header of a filterbank stream in which every rank has the whole band.
 Observation whole_band_of(const Value& header);
@@ -27,7 +27,7 @@ class BlockCutter {
   int64_t block_samples() const { return block_samples_; }
   /// As the header foretells it. From the first packet with scales or weights on, it gives floats.
   bool gives_bytes() const { return bytes_; }
-  uint64_t memory_bytes() const { return 2 * block_samples_ * stream_.channels() * 4; }
+  uint64_t memory_bytes() const { return 2 * block_samples_ * row_bytes(); }
 
   void add(const Packet& packet, const Sink& sink);
   /// Ends the stream.
@@ -49,4 +49,4 @@ class BlockCutter {
   Block pending_;
 };
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 namespace {
 
 constexpr int64_t kLead = 64;
@@ -62,4 +62,4 @@ void History::make_room(int64_t end) {
   origin_ = kept;
 }
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

@@ -3,7 +3,7 @@
 
 #include "pulsar/search/channels/kernels.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 
 /// Rows on the device, from some sample on. Each row begins on a multiple of 64 bytes.
 struct ChannelRows {
@@ -69,4 +69,4 @@ class History {
   int64_t origin_ = 0, first_ = 0, end_ = 0;
 };
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

@@ -6,7 +6,7 @@
 #include "common/portable.hpp"
 #include "pulsar/common/spectra.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 
 /// Spectra of total intensity, [time][channel].
 struct Block {
@@ -39,4 +39,4 @@ void fill_rows(const Context& context, uint8_t* to, int64_t stride, int64_t rows
 void copy_rows(const Context& context, uint8_t* to, const uint8_t* from, int64_t stride,
                int64_t rows, int64_t width);
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

@@ -13,7 +13,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace feedhorn::pulsar::HWY_NAMESPACE {
+namespace feedhorn::pulsar::search::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 template <int Bits, bool HighFirst>
@@ -142,11 +142,11 @@ void turn_bytes(const uint8_t* from, int64_t times, int64_t channels, uint8_t* t
   }
 }
 
-}  // namespace feedhorn::pulsar::HWY_NAMESPACE
+}  // namespace feedhorn::pulsar::search::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 namespace {
 
 HWY_EXPORT(decode_spectra);
@@ -205,5 +205,5 @@ void copy_rows(const Context& context, uint8_t* to, const uint8_t* from, int64_t
   });
 }
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search
 #endif

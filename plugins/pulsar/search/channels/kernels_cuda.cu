@@ -1,7 +1,7 @@
 #include "common/launch.cuh"
 #include "pulsar/search/channels/kernels.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 namespace {
 
 constexpr int kTile = 64;
@@ -69,4 +69,4 @@ void copy_rows(const Context& context, uint8_t* to, const uint8_t* from, int64_t
              "copy");
 }
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

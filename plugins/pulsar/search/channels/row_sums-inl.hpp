@@ -13,7 +13,7 @@
 #include "pulsar/search/channels/history.hpp"
 
 HWY_BEFORE_NAMESPACE();
-namespace feedhorn::pulsar::HWY_NAMESPACE {
+namespace feedhorn::pulsar::search::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 constexpr int kSumVectors = 4;
@@ -79,6 +79,6 @@ HWY_INLINE void sum_rows(const float* rows, int64_t stride, const Term* terms, c
   }
 }
 
-}  // namespace feedhorn::pulsar::HWY_NAMESPACE
+}  // namespace feedhorn::pulsar::search::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 #endif

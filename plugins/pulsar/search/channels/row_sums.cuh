@@ -4,7 +4,7 @@
 #include "common/launch.cuh"
 #include "pulsar/search/channels/history.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 
 template <class T>
 inline constexpr int kThreadSamples = 16 / sizeof(T);
@@ -78,4 +78,4 @@ __device__ inline void sum_rows(const float* rows, int stride, const Term* terms
                 [&](int i, uint32_t word) { sums[i] += __uint_as_float(word); });
 }
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

@@ -5,7 +5,7 @@
 
 #include "common/loops.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 namespace {
 
 constexpr int kMostCells = 32;
@@ -193,4 +193,4 @@ std::vector<double> Bandpass::flagged_fractions() const {
   return fractions;
 }
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

@@ -5,7 +5,7 @@
 
 #include "pulsar/search/condition/kernels.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 
 /// What one block says of one channel. Medians over cells keep a burst out of the first two.
 struct ChannelMeasure {
@@ -48,4 +48,4 @@ class Bandpass {
   Array<float> correction_;
 };
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

@@ -8,7 +8,7 @@
 #include "pulsar/search/channels/blocks.hpp"
 #include "pulsar/search/condition/bandpass.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 namespace {
 
 std::optional<int64_t> channel_in(std::string_view text) {
@@ -128,6 +128,6 @@ class Condition : public Stage {
 };
 
 }  // namespace
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search
 
-FEEDHORN_PLUGIN(feedhorn::pulsar::Condition, feedhorn::Stage)
+FEEDHORN_PLUGIN(feedhorn::pulsar::search::Condition, feedhorn::Stage)

@@ -5,7 +5,7 @@
 
 #include "pulsar/search/channels/kernels.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 
 /// The conditioned bytes reach from 10 standard deviations below the mean to 31 above it.
 inline constexpr float kRestLevel = 64;
@@ -48,4 +48,4 @@ inline constexpr float kBurstExcess = 3.5F * kNoiseLevel;
 void correct(const Context& context, const Block& block, const uint8_t* lost,
              const Correction& correction, bool zero_dm, uint8_t* to);
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

@@ -10,7 +10,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace feedhorn::pulsar::HWY_NAMESPACE {
+namespace feedhorn::pulsar::search::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 using Floats = hn::ScalableTag<float>;
@@ -190,11 +190,11 @@ void correct_range(const Block& block, const uint8_t* lost, int64_t first, int64
   }
 }
 
-}  // namespace feedhorn::pulsar::HWY_NAMESPACE
+}  // namespace feedhorn::pulsar::search::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 namespace {
 
 HWY_EXPORT(measure_cell);
@@ -220,5 +220,5 @@ void correct(const Context& context, const Block& block, const uint8_t* lost,
                   });
 }
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search
 #endif

@@ -1,7 +1,7 @@
 #include "common/launch.cuh"
 #include "pulsar/search/condition/kernels.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 namespace {
 
 constexpr int kWarps = kBlockThreads / 32;
@@ -87,4 +87,4 @@ void correct(const Context& context, const Block& block, const uint8_t* lost,
   });
 }
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

@@ -5,7 +5,7 @@
 
 #include "pulsar/search/dedisp/plan.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 
 struct DeviceSums {
   DeviceSums(const Device& device, const Sums& sums)
@@ -33,4 +33,4 @@ struct DeviceBatch {
 void dedisperse(const Context& context, const std::vector<DeviceBatch>& batches,
                 const ChannelRows& channels, int64_t samples, float* series, int64_t stride);
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

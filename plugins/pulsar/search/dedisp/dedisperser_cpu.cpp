@@ -10,7 +10,7 @@
 #include "pulsar/search/channels/row_sums-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
-namespace feedhorn::pulsar::HWY_NAMESPACE {
+namespace feedhorn::pulsar::search::HWY_NAMESPACE {
 
 template <class In, class Out>
 void sum_all(const DeviceSums& sums, const In* from, int64_t from_stride, int64_t samples, Out* to,
@@ -41,11 +41,11 @@ void dedisperse_tile(const DeviceBatch& batch, const ChannelRows& channels, int6
   }
 }
 
-}  // namespace feedhorn::pulsar::HWY_NAMESPACE
+}  // namespace feedhorn::pulsar::search::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 namespace {
 
 HWY_EXPORT(dedisperse_tile);
@@ -75,5 +75,5 @@ void dedisperse(const Context& context, const std::vector<DeviceBatch>& batches,
   });
 }
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search
 #endif

@@ -3,7 +3,7 @@
 #include "pulsar/search/channels/row_sums.cuh"
 #include "pulsar/search/dedisp/dedisperser.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 namespace {
 
 constexpr int kWarps = kBlockThreads / 32;
@@ -17,7 +17,7 @@ __global__ void __launch_bounds__(kBlockThreads)
   const int sum = blockIdx.x * kWarps + threadIdx.y;
   if (sum >= sums) return;
   const int time = (blockIdx.y * 32 + threadIdx.x) * kThreadSamples<In>;
-  constexpr int kVectors = sizeof(Out) / sizeof(In);
+  constexpr int kVectors = kThreadSamples<In> / kThreadSamples<Out>;
   alignas(16) std::conditional_t<sizeof(Out) == 2, uint32_t, float> words[4 * kVectors];
   sum_rows(from + time, from_stride, terms + starts[sum], starts[sum + 1] - starts[sum], words);
   for (int i = 0; i < kVectors; ++i) {
@@ -56,4 +56,4 @@ void dedisperse(const Context& context, const std::vector<DeviceBatch>& batches,
   });
 }
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <bit>
+
 #include <cmath>
 
 #include "common/ranks.hpp"
@@ -11,7 +11,7 @@
 #include "pulsar/search/dedisp/dedisperser.hpp"
 #include "pulsar/search/series.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 namespace {
 
 constexpr double kUsualDmMax = 1000;
@@ -24,7 +24,7 @@ class Incoherent : public Stage {
 
   StagePlan configure(const std::vector<Value>& inputs) override {
     stream_.band = whole_band_of(inputs[0]);
-    cutter_.emplace(context_, inputs[0]);
+    cutter_ = std::make_unique<BlockCutter>(context_, inputs[0]);
     rest_level_ = rest_level_of(inputs[0]);
     if (inputs[0].has("least_noise")) stream_.least_noise = inputs[0]["least_noise"].real();
     lags_ = lags_of(stream_.band);
@@ -135,8 +135,9 @@ class Incoherent : public Stage {
   void start_history(int64_t span) {
     const int64_t channels = stream_.band.channels();
     span_ = span;
-    history_.emplace(context_, channels, span, stream_.sweeps.back() + 2, most_spread(channels),
-                     cutter_->block_samples(), rest_level_);
+    history_ =
+        std::make_unique<History>(context_, channels, span, stream_.sweeps.back() + 2,
+                                  most_spread(channels), cutter_->block_samples(), rest_level_);
   }
 
   void take(const Block& block, const Outlet& outlet) {
@@ -180,12 +181,15 @@ class Incoherent : public Stage {
   uint8_t rest_level_ = 0;
   int64_t span_ = 0;
   bool attach_channels_ = false;
-  std::optional<BlockCutter> cutter_;
-  std::optional<History> history_;
+  std::unique_ptr<BlockCutter> cutter_;
+  std::unique_ptr<History> history_;
   std::vector<DeviceBatch> batches_;
 };
 
 }  // namespace
+}  // namespace feedhorn::pulsar::search
+
+namespace feedhorn::pulsar {
 
 std::vector<Parameter> incoherent_parameters() {
   return {
@@ -205,7 +209,7 @@ std::vector<Parameter> incoherent_parameters() {
 }
 
 std::unique_ptr<Stage> make_incoherent(Host host, const Value& parameters) {
-  return std::make_unique<Incoherent>(host, parameters);
+  return std::make_unique<search::Incoherent>(host, parameters);
 }
 
 }  // namespace feedhorn::pulsar

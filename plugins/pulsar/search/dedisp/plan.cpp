@@ -7,7 +7,7 @@
 
 #include "pulsar/common/dispersion.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 namespace {
 
 constexpr int64_t kMostBandChannels = 128;  // their sum fits 16 bits, and their rows the cache
@@ -128,8 +128,10 @@ std::vector<double> dms_within(double tolerance, double lowest, double highest,
       throw BadInput(
           fmt::format("more than {} DMs are needed: raise tolerance or lower dm_max", kMostDms));
     }
-    const double width =
-        std::hypot(stream.sample_time, smearing * (dms.back() - stream.dm.value_or(0)));
+    // Wide channels may have been dedispersed coherently, and few enough steps cost little anyway.
+    const double most = std::max(8 * stream.sample_time, sweep * dms.back() / 1000);
+    const double smeared = smearing * std::abs(dms.back() - stream.dm.value_or(0));
+    const double width = std::hypot(stream.sample_time, std::min(smeared, most));
     const double step = 2 * std::sqrt(tolerance * tolerance - 1) * width / sweep;
     // Round numbers make for plain lists and file names.
     const double unit = std::pow(10, std::max(0.0, 1 - std::floor(std::log10(step))));
@@ -154,4 +156,4 @@ int64_t most_bands(int64_t channels) {
   return 2 * kSetsInBatch * std::min(channels, kMostSubBands + channels / kMostBandChannels + 1);
 }
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

@@ -7,7 +7,7 @@
 #include "pulsar/common/observation.hpp"
 #include "pulsar/search/channels/history.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 
 inline constexpr size_t kMostDms = 200'000;
 
@@ -45,4 +45,4 @@ std::vector<Batch> plan_batches(std::span<const double> dms, const std::vector<d
 int64_t most_spread(int64_t channels);
 int64_t most_bands(int64_t channels);
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

@@ -6,7 +6,7 @@
 
 #include "pulsar/search/series.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 
 /// A boxcar that passed the threshold.
 struct Event {
@@ -89,4 +89,4 @@ FH_PORTABLE void try_boxcars(const float* x, int at, int level, int widths, cons
 /// In any order.
 std::vector<Event> search_window(const Context& context, const Window& window);
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

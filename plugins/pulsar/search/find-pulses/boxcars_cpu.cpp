@@ -9,7 +9,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace feedhorn::pulsar::HWY_NAMESPACE {
+namespace feedhorn::pulsar::search::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 using Floats = hn::ScalableTag<float>;
@@ -102,11 +102,11 @@ void search_rows(const Window& window, int first_row, int end_row, std::vector<E
   }
 }
 
-}  // namespace feedhorn::pulsar::HWY_NAMESPACE
+}  // namespace feedhorn::pulsar::search::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 namespace {
 
 HWY_EXPORT(search_rows);
@@ -126,5 +126,5 @@ std::vector<Event> search_window(const Context& context, const Window& window) {
   return events;
 }
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search
 #endif

@@ -1,7 +1,7 @@
 #include "common/launch.cuh"
 #include "pulsar/search/find-pulses/noise.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 namespace {
 
 constexpr int kWarps = kBlockThreads / 32;
@@ -133,4 +133,4 @@ std::vector<Event> search_window(const Context& context, const Window& window) {
   return device.download(events.data(), count);
 }
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

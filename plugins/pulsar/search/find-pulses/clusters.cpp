@@ -6,7 +6,7 @@
 #include <numeric>
 #include <tuple>
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 namespace {
 
 /// The S/N that noise may add to what a stronger pulse leaks into a boxcar.
@@ -155,4 +155,4 @@ std::vector<PulseCandidate> candidates_of(const std::vector<Event>& events,
   return candidates;
 }
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

@@ -5,7 +5,7 @@
 
 #include "pulsar/search/find-pulses/boxcars.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 
 struct PulseCandidate {
   Event best;
@@ -22,4 +22,4 @@ std::vector<Event> thinned(std::vector<Event> events);
 std::vector<PulseCandidate> candidates_of(const std::vector<Event>& events,
                                           const std::vector<int64_t>& sweeps);
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

@@ -1,4 +1,4 @@
-#include <optional>
+
 
 #include "common/ranks.hpp"
 #include "feedhorn/kinds.hpp"
@@ -7,7 +7,7 @@
 #include "pulsar/search/find-pulses/findings.hpp"
 #include "pulsar/search/results.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 namespace {
 
 constexpr double kUsualWidestSeconds = 0.2;
@@ -81,7 +81,7 @@ class FindPulses : public Stage {
     }
     const Phase phase(context_.host, "candidates");
     events = thinned(std::move(events));
-    if (plots_ > 0) keep_waterfalls(events, window_.lead > 0 ? *previous_ : packet, packet);
+    if (plots_ > 0) keep_waterfalls(events, window_.lead > 0 ? previous_ : packet, packet);
     found_.events.insert(found_.events.end(), events.begin(), events.end());
     if (found_.events.size() > kMostEvents) drop_weaker_half();
     found_.end = window_.current.data_end;
@@ -90,7 +90,7 @@ class FindPulses : public Stage {
 
   Next finish(const Outlet& outlet) override {
     const Phase phase(context_.host, "candidates");
-    previous_.reset();
+    previous_ = {};
     found_.events = ranks_.all_gather(found_.events);
     found_.waterfalls = ranks_.all_gather(found_.waterfalls);
     if (ranks_.rank != 0) return Next::kDone;
@@ -134,7 +134,7 @@ class FindPulses : public Stage {
     // Where series end, the block alone may be too short to measure the noise.
     const bool ends = block.samples(stream.sweeps.back()) < block.stride;
     window_.lead = ends ? static_cast<int>(last.stride) : lead_;
-    const bool follows = previous_ && last.first_sample + last.stride == block.first_sample &&
+    const bool follows = last.stride > 0 && last.first_sample + last.stride == block.first_sample &&
                          last.samples(0) == last.stride;
     if (!follows) window_.lead = 0;
   }
@@ -177,11 +177,11 @@ class FindPulses : public Stage {
   Window window_;
   Array<int64_t> sweeps_;
   Array<double> lags_;
-  std::optional<Packet> previous_;
+  Packet previous_;
   Findings found_;
 };
 
 }  // namespace
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search
 
-FEEDHORN_PLUGIN(feedhorn::pulsar::FindPulses, feedhorn::Stage)
+FEEDHORN_PLUGIN(feedhorn::pulsar::search::FindPulses, feedhorn::Stage)

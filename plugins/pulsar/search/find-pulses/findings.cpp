@@ -7,7 +7,7 @@
 #include "common/figures.hpp"
 #include "pulsar/search/results.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 namespace {
 
 constexpr size_t kTableRows = 20;
@@ -136,4 +136,4 @@ std::vector<Packet> Findings::figures(const Device& device, int64_t plots) const
   return figures;
 }
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

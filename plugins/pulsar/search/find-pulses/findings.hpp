@@ -6,7 +6,7 @@
 #include "pulsar/search/find-pulses/clusters.hpp"
 #include "pulsar/search/find-pulses/waterfall.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 
 struct Findings {
   SeriesStream stream;
@@ -20,4 +20,4 @@ struct Findings {
   std::vector<Packet> figures(const Device& device, int64_t plots) const;
 };
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

@@ -13,7 +13,7 @@
 // On a CPU the loops must be compiled for their caller's SIMD target.
 #define FH_PORTABLE_INLINE FH_PORTABLE __attribute__((always_inline)) inline
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 
 /// Turns the bits of a float into an integer of the same order, and back.
 FH_PORTABLE_INLINE int32_t reordered(int32_t bits) { return bits ^ ((bits >> 31) & INT_MAX); }
@@ -147,4 +147,4 @@ FH_PORTABLE_INLINE void model_noise(const Window& window, int cells, float* mean
   }
 }
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

@@ -4,7 +4,7 @@
 
 #include "common/loops.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 
 /// The corner-turned spectra that a packet of series carries.
 struct PacketChannels {
@@ -61,4 +61,4 @@ Waterfall cut_waterfall(const Context& context, const Event& event, double dm,
   return picture;
 }
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

@@ -6,7 +6,7 @@
 
 #include "pulsar/search/find-pulses/boxcars.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 
 struct Waterfall {
   static constexpr int kColumns = 64;
@@ -28,4 +28,4 @@ struct Waterfall {
 Waterfall cut_waterfall(const Context& context, const Event& event, double dm,
                         const Array<double>& lags, const Packet& previous, const Packet& current);
 
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search

@@ -4,10 +4,11 @@
 
 #include "feedhorn/stage.hpp"
 #include "feedhorn/units.hpp"
+#include "pulsar/common/text.hpp"
 #include "pulsar/search/results.hpp"
 #include "pulsar/search/series.hpp"
 
-namespace feedhorn::pulsar {
+namespace feedhorn::pulsar::search {
 namespace {
 
 constexpr size_t kMostSeries = 2000;
@@ -19,13 +20,6 @@ std::vector<std::string> dm_labels(const std::vector<double>& dms) {
     for (const double dm : dms) labels.push_back(fmt::format("{:.{}f}", dm, decimals));
     if (decimals == 12 || std::ranges::adjacent_find(labels) == labels.end()) return labels;
   }
-}
-
-/// Hours or degrees, minutes and seconds.
-std::string sexagesimal(double value) {
-  const int64_t ticks = std::llround(std::abs(value) * 3600e4);
-  return fmt::format("{}{:02}:{:02}:{:07.4f}", value < 0 ? "-" : "", ticks / 36'000'000,
-                     ticks / 600'000 % 60, static_cast<double>(ticks % 600'000) / 1e4);
 }
 
 /// PRESTO reads by line and position, into short buffers.
@@ -53,8 +47,10 @@ std::string inf_text(const Observation& band, double dm, const SeriesFile& file)
   line("Telescope used", one_line(band.telescope, 39));
   line("Instrument used", one_line(band.backend, 99));
   line("Object being observed", one_line(band.source, 99));
-  line("J2000 Right Ascension (hh:mm:ss.ssss)", sexagesimal(band.ra / units::kDegree / 15));
-  line("J2000 Declination     (dd:mm:ss.ssss)", sexagesimal(band.dec / units::kDegree));
+  line("J2000 Right Ascension (hh:mm:ss.ssss)",
+       sexagesimal_text(band.ra / units::kDegree / 15, false));
+  line("J2000 Declination     (dd:mm:ss.ssss)",
+       sexagesimal_text(band.dec / units::kDegree, band.dec < 0));
   line("Data observed by", "Unknown");
   line("Epoch of observation (MJD)", band.start.text());
   line("Barycentered?           (1 yes, 0 no)", band.barycentric ? 1 : 0);
@@ -154,6 +150,6 @@ class WriteSeries : public Stage {
 };
 
 }  // namespace
-}  // namespace feedhorn::pulsar
+}  // namespace feedhorn::pulsar::search
 
-FEEDHORN_PLUGIN(feedhorn::pulsar::WriteSeries, feedhorn::Stage)
+FEEDHORN_PLUGIN(feedhorn::pulsar::search::WriteSeries, feedhorn::Stage)
