@@ -42,10 +42,8 @@ class List {
     if (context.epoch) epoch = *context.epoch - context.start;
     const double wait = epoch ? context.length / 2 - *epoch : 0;
     const double slowing = candidate.acceleration / units::kLightSpeed;
-    if (!(std::abs(slowing) * (std::abs(wait) + context.length / 2) < 0.1)) {
-      throw error(
-          candidate.line,
-          "this acceleration changes the period by over 10% between its epoch and the data");
+    if (!(std::abs(slowing) * (std::abs(wait) + context.length / 2) < 1)) {
+      throw error(candidate.line, "this acceleration reaches the speed of light within the data");
     }
     candidate.period /= 1 - slowing * wait;
     candidate.acceleration /= 1 - slowing * wait;
@@ -224,6 +222,11 @@ void read_columns(std::string_view text, const std::vector<std::string_view>& li
       list_epoch = list.seconds_at(list.number(words[1], "Pepoch", line), line);
   }
   const Header header = header_of(lines);
+  if (list.context.warn &&
+      (header[kAccel] + header[kSpinRate] + header[kPdot] + header[kZ]).empty()) {
+    list.context.warn(list.context.name +
+                      ": no column is named accel_m_s2, so folding starts from 0");
+  }
   std::vector<TableColumn> columns;
   for (const std::string& name : header) {
     if (!name.empty()) columns.push_back({name});

@@ -1,6 +1,7 @@
 // Lists of periodic candidates, as tables or as peasoup, PRESTO and PulsarX write them.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,6 +21,7 @@ struct ListContext {
   Mjd start;
   double length = 0;              ///< of the observation, in seconds
   std::optional<Mjd> epoch = {};  ///< in place of the list's own
+  std::function<void(const std::string&)> warn = {};
 };
 
 inline constexpr size_t kMostCandidates = 100'000;

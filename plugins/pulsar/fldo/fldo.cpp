@@ -128,6 +128,7 @@ class Fldo : public Stage {
   void read_candidates(double samples, double sweep) {
     const double tick = stream_.sample_time;
     ListContext list{parameters_["candidates"].text(), stream_.start, samples * tick};
+    list.warn = [host = context_.host](const std::string& text) { host.warn(text); };
     if (parameters_.has("epoch")) {
       list.epoch = Mjd::parse(parameters_["epoch"].text());
       if (!list.epoch) throw BadInput("epoch must be an MJD, such as 60000.25");

@@ -93,9 +93,11 @@ Candidate Geometry::moved(const Candidate& start, const Drift& drift) const {
 }
 
 Limits Geometry::limits(const Candidate& candidate, const Fold& fold) const {
-  // With few turns in the file, a whole turn more or less would be another pulsar altogether.
-  const Drift highest{fold.subints > 1 ? std::min(reach, length / candidate.period / 2) : 0,
-                      fold.subints > 2 ? reach : 0, bands() > 1 && sweep > 0 ? reach : 0};
+  // With few turns in the file, the spin frequency still changes by at most a half.
+  const double turns = length / candidate.period;
+  const Drift highest{fold.subints > 1 ? std::min(reach, turns / 2) : 0,
+                      fold.subints > 2 ? std::min(reach, turns / 8) : 0,
+                      bands() > 1 && sweep > 0 ? reach : 0};
   return {{-highest.linear, -highest.quadratic,
            -std::min(highest.dm, candidate.dm * sweep / candidate.period)},
           highest};
