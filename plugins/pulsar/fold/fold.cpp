@@ -16,6 +16,8 @@ constexpr double kUsualSubint = 10;
 constexpr double kFewestTurns = 8;
 /// Partial profiles bring a stream up to this many packets.
 constexpr double kAmpleSteps = 32;
+constexpr double kFewestHits = 32;
+constexpr double kFreeValues = 1 << 23;
 constexpr double kUsualBins = 1024;
 
 class Fold : public Stage {
@@ -30,8 +32,7 @@ class Fold : public Stage {
          Parameter::integer("nbin", "By default a power of two that the samples fill, up to 1024")
              .range(2, 1 << 20)
              .optional(),
-         Parameter::time("subint",
-                         "Of a sub-integration; by default about 10 s")
+         Parameter::time("subint", "Of a sub-integration; by default about 10 s")
              .range("1us", "1000h")
              .optional(),
          Parameter::choice("products", {"auto", "intensity", "coherency", "stokes"},
@@ -67,9 +68,9 @@ class Fold : public Stage {
     folding_.dm = chosen_dm();
     subint_samples_ = subint_samples(period);
     step_samples_ = step_samples(period);
- folding_.step = static_cast<double>(step_samples_) * input_.sample_time;
+    folding_.step = static_cast<double>(step_samples_) * input_.sample_time;
     phases_ = std::make_unique<PhaseTable>(context_, folding_.predictor, input_);
- sums_ = std::make_unique<ProfileSums>(
+    sums_ = std::make_unique<ProfileSums>(
         context_, input_.is_voltages() ? unpacked(input_) : input_, folding_.bins);
     context_.host.record("period_s", period);
     context_.host.record("dm", folding_.dm);
@@ -89,9 +90,12 @@ class Fold : public Stage {
     for (int64_t first = all.first; first < all.end();) {
       const int64_t number = first / subint_samples_;
       if (number != open_.number) end_subint(outlet);
-      if (first >= open_.step_end && open_.samples > 0) emit(sums_->means(map_), true, outlet);
+      if (first >= open_.step_end && open_.samples > 0)
+        emit(sums_->means(map_, subint_samples_), true, outlet);
       open_.number = number;
-      open_.step_end = number * subint_samples_ + std::min(subint_samples_, round_up(first % subint_samples_ + 1, step_samples_));
+      open_.step_end =
+          number * subint_samples_ +
+          std::min(subint_samples_, round_up(first % subint_samples_ + 1, step_samples_));
       const Share part{first, std::min(all.end(), open_.step_end) - first};
       sums_->add(data, part, *phases_);
       open_.samples += part.count;
@@ -102,7 +106,8 @@ class Fold : public Stage {
   }
 
   Next finish(const Outlet& outlet) override {
-    end_subint(outlet); if (subints_ == 0) {
+    end_subint(outlet);
+    if (subints_ == 0) {
       throw BadInput(input_.origin +
                      ": no sample is left to fold: the data are lost, or shorter "
                      "than the dispersion smearing");
@@ -165,62 +170,64 @@ class Fold : public Stage {
     const double usual = std::max(kUsualSubint, kFewestTurns * period) / input_.sample_time;
     if (!input_.samples) return std::llround(usual);
     // Equal parts leave no sliver at the end.
-    return divide_up(*input_.samples, std::max<int64_t>(1, std::llround(static_cast<double>(*input_.samples) / usual)));
+    return divide_up(
+        *input_.samples,
+        std::max<int64_t>(1, std::llround(static_cast<double>(*input_.samples) / usual)));
   }
 
   /// A pipe is taken to be four sub-integrations long.
   int64_t step_samples(double period) const {
-    const double wanted = std::max(static_cast<double>(input_.samples.value_or(4 * subint_samples_)) / kAmpleSteps,
+    const auto samples = static_cast<double>(input_.samples.value_or(4 * subint_samples_));
+    // Large profiles must have many samples in each step, or showing them would take most time.
+    const auto bins = static_cast<double>(folding_.bins);
+    const double affordable =
+        std::max(samples / (kFewestHits * bins),
+                 kFreeValues / (bins * static_cast<double>(input_.channels())));
+    const double wanted = std::max(samples / std::min(kAmpleSteps, affordable),
                                    kFewestTurns / 2 * period / input_.sample_time);
     const auto steps = static_cast<int64_t>(static_cast<double>(subint_samples_) / wanted);
     return divide_up(subint_samples_, std::max<int64_t>(1, steps));
   }
 
-  /// In host memory, since the stages that take profiles work there.
-  template <class T>
-  Tensor host_tensor(const Shape& shape) const {
-    const DataType type = DataType::of<T>();
-    return {context_.device.allocate(byte_count(type, shape), FH_MEMORY_PINNED), type, shape};
+  /// The first rank gets [row][channel][...] of the whole band, from each rank's channels.
+  Tensor whole_band(const Tensor& mine, const Shape& shape, int64_t rows) const {
+    if (ranks_.count == 1) return mine;
+    Tensor whole = ranks_.rank == 0 ? host_tensor<float>(context_.device, shape) : mine;
+    const int64_t length = mine.count() / rows;
+    for (int64_t row = 0; row < rows; ++row) {
+      const float* from = mine.data<float>() + row * length;
+      std::ranges::copy(gather_on_first(ranks_, std::vector(from, from + length)),
+                        whole.data<float>() + row * whole.count() / rows);
+    }
+    return whole;
   }
 
   void end_subint(const Outlet& outlet) {
     if (open_.samples == 0) return;
     const Phase timer(context_.host, "ending sub-integrations");
-    MeanProfiles means = sums_->means(map_);
+    const MeanProfiles means = sums_->means(map_, subint_samples_);
     sums_->clear();
     ++subints_;
     samples_ += open_.samples;
     damaged_ = damaged_ || means.damaged;
     hits_.resize(folding_.bins);
-    std::ranges::transform(hits_, means.hits, hits_.begin(), std::plus());
-    emit(std::move(means), false, outlet);
+    std::transform(hits_.begin(), hits_.end(), means.hits.data<double>(), hits_.begin(),
+                   std::plus());
+    emit(means, false, outlet);
     open_ = {};
   }
 
-  void emit(MeanProfiles means, bool partial, const Outlet& outlet) const {
-    const int64_t bins = folding_.bins;
-    const std::vector<float> values = gather_on_first(ranks_, std::move(means.values));
-    const std::vector<float> counts = gather_on_first(ranks_, std::move(means.weights));
-    if (ranks_.rank != 0) return;
-
+  void emit(const MeanProfiles& means, bool partial, const Outlet& outlet) const {
     const int64_t channels = input_.channels();
-    const Tensor profiles = host_tensor<float>({map_.outputs, channels, bins});
-    const Tensor weights = host_tensor<float>({channels});
-    const Tensor hits = host_tensor<double>({bins});
-    for (int64_t channel = 0; channel < channels; ++channel) {
-      weights.data<float>()[channel] = counts[channel] / static_cast<float>(subint_samples_);
-      for (int product = 0; product < map_.outputs; ++product) {
-        std::copy_n(&values[(channel * map_.outputs + product) * bins], bins,
-                    profiles.data<float>() + (product * channels + channel) * bins);
-      }
-    }
-    std::ranges::copy(means.hits, hits.data<double>());
     Packet packet;
+    packet.set("profiles",
+               whole_band(means.profiles, {map_.outputs, channels, folding_.bins}, map_.outputs));
+    packet.set("weights", whole_band(means.weights, {channels}, 1)).set("hits", means.hits);
     const auto samples = static_cast<double>(open_.samples);
- if (partial) packet.meta.set("partial", true);
+    if (partial) packet.meta.set("partial", true);
     packet.meta.set("middle", open_.moment / samples * input_.sample_time);
     packet.meta.set("duration", samples * input_.sample_time);
-    outlet.emit(packet.set("profiles", profiles).set("weights", weights).set("hits", hits));
+    if (ranks_.rank == 0) outlet.emit(packet);
   }
 
   Context context_;
@@ -231,7 +238,7 @@ class Fold : public Stage {
   ProductMap map_;
   int64_t subint_samples_ = 0, step_samples_ = 0;
   std::unique_ptr<PhaseTable> phases_;
- std::unique_ptr<ProfileSums> sums_;
+  std::unique_ptr<ProfileSums> sums_;
   OpenSubint open_;
   int64_t subints_ = 0, samples_ = 0;
   std::vector<double> hits_;

@@ -41,4 +41,40 @@ void average(const Context& context, const double* sums, int64_t bins, int polar
   });
 }
 
+void mean_profiles(const Context& context, const SumsView& from, const ProductMap& map, float* to) {
+  // Neighbouring channels of spectra share a cache line.
+  constexpr int64_t kTile = 8;
+  for_each(context, divide_up(from.channels, kTile), from.bins,
+           [=] FH_PORTABLE(int64_t tile, int64_t bin) {
+             const int64_t end = std::min((tile + 1) * kTile, from.channels);
+             for (int64_t channel = tile * kTile; channel < end; ++channel) {
+               std::array<double, 4> products{};
+               double weight = from.hits[bin];
+               for (int64_t copy = 0; copy < from.copies; ++copy) {
+                 const double* sums =
+                     from.sums + ((copy * from.channels + channel) * from.bins + bin) * 4;
+                 for (int i = 0; i < 4; ++i) products[i] += sums[i];
+               }
+               if (from.copies == 0) {
+                 const double* planes =
+                     from.sums + bin * (from.polarisations + 1) * from.channels + channel;
+                 for (int i = 0; i < 4; ++i)
+                   products[i] = i < from.polarisations ? planes[i * from.channels] : 0;
+                 weight = planes[from.polarisations * from.channels];
+               }
+               for (int i = 0; i < map.outputs; ++i) {
+                 to[(i * from.channels + channel) * from.bins + bin] =
+                     weight > 0 ? static_cast<float>(map.apply(i, products) / weight) : kEmptyBin;
+               }
+             }
+           });
+}
+
+void add_weights(const Context& context, const float* weights, int64_t channels, int64_t samples,
+                 double* to) {
+  for_each(context, 1, channels, [=] FH_PORTABLE(int64_t /*row*/, int64_t channel) {
+    to[channel] += static_cast<double>(samples) * (weights == nullptr ? 1 : weights[channel]);
+  });
+}
+
 }  // namespace feedhorn::pulsar

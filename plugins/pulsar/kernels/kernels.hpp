@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <limits>
 
 #include "pulsar/common/product_map.hpp"
 
@@ -72,5 +73,22 @@ void bin_by_time(const Context& context, int64_t samples, int64_t skipped, int64
 /// From the sums of add_spectra to means [bin][polarisation][channel / factor].
 void average(const Context& context, const double* sums, int64_t bins, int polarisations,
              int64_t channels, int64_t factor, float* to);
+
+/// Where the sums of add_voltages or add_spectra lie. Voltages have their weights in `hits`.
+struct SumsView {
+  const double *sums, *hits;
+  int64_t channels, bins;
+  int64_t copies;     ///< zero for spectra
+  int polarisations;  ///< of spectra
+};
+
+/// Stands for the mean of no samples.
+inline constexpr float kEmptyBin = std::numeric_limits<float>::lowest();
+
+/// To [product][channel][bin].
+void mean_profiles(const Context& context, const SumsView& from, const ProductMap& map, float* to);
+/// Adds `samples` times each channel's weight, which is 1 where there are none.
+void add_weights(const Context& context, const float* weights, int64_t channels, int64_t samples,
+                 double* to);
 
 }  // namespace feedhorn::pulsar
