@@ -107,7 +107,7 @@ void ProfileViews::add(const SubIntegration& subint, bool partial, int threads) 
           for (int64_t bin = 0; factor != 0 && bin < bins; ++bin)
             profile[bin] += factor * from[bin];
         }
-        if (output == 0) variances[subband] += off_pulse_variance(profile);
+        if (output == 0 && !partial) variances[subband] += off_pulse_variance(profile);
         std::rotate(profile.begin(), profile.begin() + shift, profile.end());
         sums[subband].add(output, profile, weight);
       }

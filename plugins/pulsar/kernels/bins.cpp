@@ -25,12 +25,12 @@ void bin_by_time(const Context& context, int64_t samples, int64_t skipped, int64
   });
 }
 
-void average(const Context& context, const double* sums, int64_t bins, int polarisations,
-             int64_t channels, int64_t factor, float* to) {
+void average(const Context& context, const double* sums, int64_t bins, int64_t hits,
+             int polarisations, int64_t channels, int64_t factor, float* to) {
   const int64_t outputs = channels / factor;
   for_each(context, bins, outputs, [=] FH_PORTABLE(int64_t bin, int64_t output) {
     const double* planes = sums + bin * (polarisations + 1) * channels + output * factor;
-    double weight = 0;
+    auto weight = static_cast<double>(hits * factor);
     for (int64_t i = 0; i < factor; ++i) weight += planes[polarisations * channels + i];
     for (int plane = 0; plane < polarisations; ++plane) {
       double sum = 0;
@@ -60,7 +60,7 @@ void mean_profiles(const Context& context, const SumsView& from, const ProductMa
                      from.sums + bin * (from.polarisations + 1) * from.channels + channel;
                  for (int i = 0; i < 4; ++i)
                    products[i] = i < from.polarisations ? planes[i * from.channels] : 0;
-                 weight = planes[from.polarisations * from.channels];
+                 weight += planes[from.polarisations * from.channels];
                }
                for (int i = 0; i < map.outputs; ++i) {
                  to[(i * from.channels + channel) * from.bins + bin] =

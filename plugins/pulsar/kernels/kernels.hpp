@@ -55,7 +55,8 @@ int64_t copies_of_voltage_sums(const Context& context, int64_t channels);
 /// Adds the coherency products of unpacked complex voltages to [copy][channel][bin][4].
 void add_voltages(const Context& context, const Voltages& voltages, const Binning& binning,
                   double* sums);
-/// Adds weighted values to [bin][polarisation + 1][channel], and the weights to the last plane.
+/// Adds weighted values to [bin][polarisation + 1][channel]. The last plane gets each weight less
+/// 1, so that data without weights need not touch it.
 void add_spectra(const Context& context, const Spectra& spectra, const Binning& binning,
                  double* sums);
 
@@ -70,11 +71,11 @@ void bin_by_phase(const Context& context, const PhaseRamp* ramps, int shift, Sha
 /// Sample i falls in bin (i + skipped) / factor.
 void bin_by_time(const Context& context, int64_t samples, int64_t skipped, int64_t factor,
                  int32_t* bin_of);
-/// From the sums of add_spectra to means [bin][polarisation][channel / factor].
-void average(const Context& context, const double* sums, int64_t bins, int polarisations,
-             int64_t channels, int64_t factor, float* to);
+/// From the sums of add_spectra, with `hits` in each bin, to [bin][polarisation][channel / factor].
+void average(const Context& context, const double* sums, int64_t bins, int64_t hits,
+             int polarisations, int64_t channels, int64_t factor, float* to);
 
-/// Where the sums of add_voltages or add_spectra lie. Voltages have their weights in `hits`.
+/// Where the sums of add_voltages or add_spectra lie.
 struct SumsView {
   const double *sums, *hits;
   int64_t channels, bins;

@@ -77,8 +77,8 @@ class Downsample : public Stage {
 
     const Tensor means = device.tensor(
         DataType::of<float>(), {whole, spectra.polarisations, spectra.channels / channels_});
-    average(context_, sums.data(), whole, spectra.polarisations, spectra.channels, channels_,
-            means.data<float>());
+    average(context_, sums.data(), whole, times_, spectra.polarisations, spectra.channels,
+            channels_, means.data<float>());
     outlet.emit(sample_packet(means, next_, whole));
     next_ += whole;
   }

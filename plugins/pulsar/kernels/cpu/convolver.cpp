@@ -88,25 +88,24 @@ constexpr int64_t kGroup = 2;
 struct OuterPass {
   int radix;
   int64_t length;  ///< of each part
-  std::vector<float> roots;
+  Array<Complex> roots;
 };
 
 /// Convolution needs no ordered spectrum, so a block is split into leaves for the FFT backend, and
 /// its chirp is stored in their order. Channels that are split or shifted do need the order.
-std::vector<OuterPass> outer_passes(const BlockShape& shape) {
+std::vector<OuterPass> outer_passes(const Device& device, const BlockShape& shape) {
   std::vector<OuterPass> passes;
   if (shape.split > 1 || !shape.centred) return passes;
   for (int64_t whole = shape.length; whole > kLeaf; whole = passes.back().length) {
     const int octaves = std::countr_zero<uint64_t>(whole / kLeaf);
     const int radix = 1 << divide_up(octaves, divide_up(octaves, 3));
     const int64_t length = whole / radix;
-    std::vector<float> roots(2 * length);
+    const Array<Complex> roots = device.array<Complex>(length);
     for (int64_t k = 0; k < length; ++k) {
       const double angle = -units::kTurn * static_cast<double>(k) / static_cast<double>(whole);
-      roots[k] = static_cast<float>(std::cos(angle));
-      roots[length + k] = static_cast<float>(std::sin(angle));
+      roots[k] = {static_cast<float>(std::cos(angle)), static_cast<float>(std::sin(angle))};
     }
-    passes.push_back({radix, length, std::move(roots)});
+    passes.push_back({radix, length, roots});
   }
   return passes;
 }
@@ -116,7 +115,7 @@ class CpuConvolver : public Convolver {
   CpuConvolver(const Context& context, const Convolution& convolution)
       : it_(convolution),
         shape_(it_.shape),
-        passes_(outer_passes(shape_)),
+        passes_(outer_passes(context.device, shape_)),
         fft_(context.host.service<Fft>()),
         chirps_(context.device.array<Complex>(it_.channels() * shape_.points())),
         work_(context.device.array<Complex>(it_.workers * 2 * work_length())) {

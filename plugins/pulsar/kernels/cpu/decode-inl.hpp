@@ -22,39 +22,51 @@ using Floats = hn::ScalableTag<float>;
 using Words = hn::ScalableTag<int32_t>;
 inline constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(Floats()));
 
-/// Coding::level of code `position` in each word.
-HWY_INLINE hn::Vec<Floats> levels(const Coding& coding, hn::Vec<Words> words, int position) {
-  const Floats d;
-  const Words w;
-  const int bit = position * coding.bits;
-  const int shift = coding.high_bits_first ? bit ^ (8 - coding.bits) : bit;
-  if (coding.encoding == Encoding::kSigned) {
-    return hn::ConvertTo(d, hn::ShiftRightSame(hn::ShiftLeftSame(words, 32 - coding.bits - shift),
-                                               32 - coding.bits));
+/// Coding::level for vectors, without branches.
+class Levels {
+ public:
+  HWY_INLINE explicit Levels(const Coding& coding)
+      : bits_(coding.bits), reversal_(coding.high_bits_first ? 8 - bits_ : 0) {
+    const bool is_signed = coding.encoding == Encoding::kSigned;
+    if (!is_signed) flip_ = INT32_MIN;
+    if (coding.encoding == Encoding::kUnsigned) bias_ = static_cast<float>(1 << (bits_ - 1));
+    if (is_signed || coding.encoding == Encoding::kUnsigned) return;
+    // An odd cubic passes through the uneven levels of two bits.
+    bias_ = 0.5F;
+    const float inner = 2 * coding.level(1 << (bits_ - 1));
+    if (bits_ == 2) cubic_ = (coding.level(3) / 1.5F - inner) / 2;
+    linear_ = inner - cubic_ / 4;
   }
-  const auto codes = hn::ConvertTo(
-      d, hn::And(hn::ShiftRightSame(words, shift), hn::Set(w, (1 << coding.bits) - 1)));
-  if (coding.encoding == Encoding::kUnsigned) return codes;
-  const auto centred =
-      hn::Sub(codes, hn::Set(d, static_cast<float>(1 << (coding.bits - 1)) - 0.5F));
-  // The outermost level gives the sign, and the two-bit levels' own spacing.
-  const auto outer =
-      hn::Set(d, coding.level(0) / (0.5F - static_cast<float>(1 << (coding.bits - 1))));
-  if (coding.bits != 2) return hn::Mul(centred, outer);
-  const auto is_inner = hn::Lt(hn::Abs(centred), hn::Set(d, 1));
-  return hn::Mul(centred, hn::IfThenElse(is_inner, hn::Set(d, 2 * coding.level(2)), outer));
-}
+
+  /// Of code `position` in each word.
+  HWY_INLINE hn::Vec<Floats> operator()(hn::Vec<Words> words, int position) const {
+    const Floats d;
+    const auto top = hn::ShiftLeftSame(words, 32 - bits_ - (position * bits_ ^ reversal_));
+    const auto code = hn::ShiftRightSame(hn::Xor(top, hn::Set(Words(), flip_)), 32 - bits_);
+    const auto x = hn::Add(hn::ConvertTo(d, code), hn::Set(d, bias_));
+    return hn::Mul(x, hn::MulAdd(hn::Mul(x, x), hn::Set(d, cubic_), hn::Set(d, linear_)));
+  }
+
+ private:
+  int bits_, reversal_;
+  int32_t flip_ = 0;
+  float bias_ = 0, linear_ = 1, cubic_ = 0;
+};
+
+/// Bytes. The processor's own prefetching stops at each page.
+inline constexpr int64_t kPrefetch = 2048;
 
 /// One word from every `step` bytes.
 template <class Word>
 HWY_INLINE hn::Vec<Words> load_words(const uint8_t* from, int64_t step) {
+  __builtin_prefetch(from + kPrefetch);
   std::array<Word, kLanes> gathered;
-  if (step == sizeof(Word)) {
-    std::memcpy(gathered.data(), from, sizeof(gathered));
-  } else {
+  const auto* run = reinterpret_cast<const Word*>(from);
+  if (step != sizeof(Word)) {
     for (int64_t i = 0; i < kLanes; ++i) std::memcpy(&gathered[i], from + i * step, sizeof(Word));
+    run = gathered.data();
   }
-  const auto words = hn::LoadU(hn::Rebind<Word, Words>(), gathered.data());
+  const auto words = hn::LoadU(hn::Rebind<Word, Words>(), run);
   if constexpr (sizeof(Word) == 4) {
     return words;
   } else {
@@ -67,6 +79,7 @@ template <class Word>
 HWY_INLINE int64_t decode_words(const Voltages& from, int64_t channel, int polarisation,
                                 Share times, float* HWY_RESTRICT to) {
   const Coding coding = from.coding;
+  const Levels levels(coding);
   const uint8_t* words = from.data + from.index(channel, 0, times.first) * coding.bits / 8;
   const int64_t step = from.time_step * coding.bits / 8;
   const bool complex = from.parts == 2;
@@ -74,10 +87,10 @@ HWY_INLINE int64_t decode_words(const Voltages& from, int64_t channel, int polar
   for (int64_t i = 0; i < whole; i += kLanes) {
     const auto samples = load_words<Word>(words + i * step, step);
     if (complex) {
-      hn::StoreInterleaved2(levels(coding, samples, 2 * polarisation),
-                            levels(coding, samples, 2 * polarisation + 1), Floats(), to + 2 * i);
+      hn::StoreInterleaved2(levels(samples, 2 * polarisation),
+                            levels(samples, 2 * polarisation + 1), Floats(), to + 2 * i);
     } else {
-      hn::StoreU(levels(coding, samples, polarisation), Floats(), to + i);
+      hn::StoreU(levels(samples, polarisation), Floats(), to + i);
     }
   }
   return whole;
@@ -109,19 +122,27 @@ inline void decode_series(const Voltages& from, int64_t channel, int polarisatio
 /// Numbers that follow each other, from the start of a byte.
 inline void decode_run(const Coding coding, const uint8_t* from, int64_t count,
                        float* HWY_RESTRICT to) {
+  if (coding.bits == 32) {
+    std::memcpy(to, from, 4 * count);
+    return;
+  }
   const Floats d;
+  const Levels levels(coding);
   const int per_word = coding.bits < 8 ? 8 / coding.bits : 1;
   int64_t done = 0;
-  for (; coding.bits < 32 && done + per_word * kLanes <= count; done += per_word * kLanes) {
+  for (; coding.bits == 8 && done + kLanes <= count; done += kLanes) {
+    hn::StoreU(levels(load_words<uint8_t>(from + done, 1), 0), d, to + done);
+  }
+  for (; done + per_word * kLanes <= count; done += per_word * kLanes) {
     const uint8_t* at = from + done * coding.bits / 8;
     const auto words = coding.bits == 16 ? load_words<uint16_t>(at, 2) : load_words<uint8_t>(at, 1);
     if (per_word == 1) {
-      hn::StoreU(levels(coding, words, 0), d, to + done);
+      hn::StoreU(levels(words, 0), d, to + done);
     } else if (per_word == 2) {
-      hn::StoreInterleaved2(levels(coding, words, 0), levels(coding, words, 1), d, to + done);
+      hn::StoreInterleaved2(levels(words, 0), levels(words, 1), d, to + done);
     } else if (per_word == 4) {
-      hn::StoreInterleaved4(levels(coding, words, 0), levels(coding, words, 1),
-                            levels(coding, words, 2), levels(coding, words, 3), d, to + done);
+      hn::StoreInterleaved4(levels(words, 0), levels(words, 1), levels(words, 2), levels(words, 3),
+                            d, to + done);
     } else {
       // Each byte becomes two words of four codes.
       std::array<int32_t, 2 * kLanes> halves;
@@ -132,15 +153,10 @@ inline void decode_run(const Coding coding, const uint8_t* from, int64_t count,
       const int first = coding.high_bits_first ? 4 : 0;
       for (int64_t half = 0; half < 2; ++half) {
         const auto four = hn::LoadU(Words(), halves.data() + half * kLanes);
-        hn::StoreInterleaved4(levels(coding, four, first), levels(coding, four, first + 1),
-                              levels(coding, four, first + 2), levels(coding, four, first + 3), d,
-                              to + done + half * 4 * kLanes);
+        hn::StoreInterleaved4(levels(four, first), levels(four, first + 1), levels(four, first + 2),
+                              levels(four, first + 3), d, to + done + half * 4 * kLanes);
       }
     }
-  }
-  if (coding.bits == 32) {
-    std::memcpy(to, from, 4 * count);
-    return;
   }
   for (; done < count; ++done) to[done] = coding.at(from, done);
 }

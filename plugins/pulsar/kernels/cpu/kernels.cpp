@@ -108,23 +108,30 @@ void add_series(const Voltages& from, int64_t channel, Share times, const int32_
   }
 }
 
-/// Adds spectra to one bin's sums.
-void add_rows(const Spectra& from, std::span<const int32_t> times, float* HWY_RESTRICT row,
+/// Adds spectra to one bin's sums. `work` holds two spectra.
+void add_rows(const Spectra& from, std::span<const int32_t> times, float* work,
               double* HWY_RESTRICT sums) {
+  constexpr size_t kInFloats = 16;
   const int64_t channels = from.channels;
   const int64_t columns = from.columns();
   const float* HWY_RESTRICT weights = from.weights;
-  for (const int32_t time : times) {
-    decode_spectrum(from, time, row);
-    for (int64_t first = 0; weights != nullptr && first < columns; first += channels) {
-      for (int64_t i = 0; i < channels; ++i) {
-        row[first + i] = weights[i] > 0 ? row[first + i] * weights[i] : 0;
-      }
+  float* HWY_RESTRICT total = work;
+  float* HWY_RESTRICT row = work + columns;
+  for (size_t first = 0; first < times.size(); first += kInFloats) {
+    decode_spectrum(from, times[first], total);
+    for (size_t next = first + 1; next < std::min(times.size(), first + kInFloats); ++next) {
+      decode_spectrum(from, times[next], row);
+      for (int64_t i = 0; i < columns; ++i) total[i] += row[i];
     }
-    for (int64_t i = 0; i < columns; ++i) sums[i] += row[i];
+    for (int64_t plane = 0; weights != nullptr && plane < columns; plane += channels) {
+      for (int64_t i = 0; i < channels; ++i)
+        total[plane + i] = weights[i] > 0 ? total[plane + i] * weights[i] : 0;
+    }
+    for (int64_t i = 0; i < columns; ++i) sums[i] += total[i];
   }
   const auto count = static_cast<double>(times.size());
-  for (int64_t i = 0; i < channels; ++i) sums[columns + i] += count * from.weight(i);
+  for (int64_t i = 0; weights != nullptr && i < channels; ++i)
+    sums[columns + i] += count * (weights[i] - 1.0);
 }
 
 }  // namespace feedhorn::pulsar::HWY_NAMESPACE
@@ -216,15 +223,15 @@ void add_spectra(const Context& context, const Spectra& spectra, const Binning& 
     times[ends[binning.bin_of[i] + 1]++] = static_cast<int32_t>(binning.times.first + i);
   }
   const int64_t grain =
-      divide_up(kJobValues * binning.bins, spectra.columns() * binning.times.count);
+      divide_up(4 * kJobValues * binning.bins, spectra.columns() * binning.times.count);
   parallel_ranges(context.host.threads(), binning.bins, grain,
                   [&](int64_t first, int64_t end, int /*thread*/) {
-                    std::vector<float> row(spectra.columns());
+                    std::vector<float> work(2 * spectra.columns());
                     for (int64_t bin = first; bin < end; ++bin) {
                       if (ends[bin] == ends[bin + 1]) continue;
                       HWY_DYNAMIC_DISPATCH(add_rows)
                       (spectra, {times.data() + ends[bin], times.data() + ends[bin + 1]},
-                       row.data(), sums + bin * (spectra.columns() + spectra.channels));
+                       work.data(), sums + bin * (spectra.columns() + spectra.channels));
                     }
                   });
 }

@@ -19,6 +19,20 @@ struct Pair {
   hn::Vec<Floats> real, imaginary;
 };
 
+/// Parts are sorted within pairs of lanes, which is cheap. That shuffles the numbers, and doing it
+/// again puts them back.
+HWY_INLINE Pair exchange(hn::Vec<Floats> a, hn::Vec<Floats> b) {
+  return {hn::OddEven(hn::DupEven(b), a), hn::OddEven(b, hn::DupOdd(a))};
+}
+HWY_INLINE Pair load_pair(const Complex* from) {
+  return exchange(hn::LoadU(Floats(), &from->real), hn::LoadU(Floats(), &from[kLanes / 2].real));
+}
+HWY_INLINE void store_pair(Pair pair, Complex* to) {
+  const Pair mixed = exchange(pair.real, pair.imaginary);
+  hn::StoreU(mixed.real, Floats(), &to->real);
+  hn::StoreU(mixed.imaginary, Floats(), &to[kLanes / 2].real);
+}
+
 HWY_INLINE Pair plus(Pair a, Pair b) {
   return {hn::Add(a.real, b.real), hn::Add(a.imaginary, b.imaginary)};
 }
@@ -60,20 +74,18 @@ HWY_INLINE std::array<Pair, kRadix> butterfly(const std::array<Pair, kRadix>& x)
   }
 }
 
-/// `roots` is exp(-2 pi i k / (radix length)) for k below `length`: all real parts, then all
-/// imaginary ones. Joining is the transpose of splitting, with real and imaginary parts swapped.
+/// `roots` is exp(-2 pi i k / (radix length)) for k below `length`. Joining is the transpose of
+/// splitting, with real and imaginary parts swapped.
 template <size_t kRadix, bool kJoin>
-HWY_INLINE void pass(Complex* data, int64_t length, const float* roots) {
-  const Floats d;
+HWY_INLINE void pass(Complex* data, int64_t length, const Complex* roots) {
   for (int64_t at = 0; at < length; at += kLanes) {
     std::array<Pair, kRadix> turns;
     std::array<Pair, kRadix> x;
-    turns[1] = {hn::LoadU(d, roots + at), hn::LoadU(d, roots + length + at)};
+    turns[1] = load_pair(roots + at);
 #pragma GCC unroll 8
     for (size_t i = 0; i < kRadix; ++i) {
       if (i > 1) turns[i] = times(turns[i / 2], turns[i - i / 2]);
-      Pair read;
-      hn::LoadInterleaved2(d, &data[i * length + at].real, read.real, read.imaginary);
+      const Pair read = load_pair(data + i * length + at);
       x[i] = kJoin ? Pair{read.imaginary, read.real} : read;
       if (kJoin && i > 0) x[i] = times(x[i], turns[i]);
     }
@@ -81,14 +93,13 @@ HWY_INLINE void pass(Complex* data, int64_t length, const float* roots) {
 #pragma GCC unroll 8
     for (size_t i = 0; i < kRadix; ++i) {
       const Pair y = !kJoin && i > 0 ? times(x[i], turns[i]) : x[i];
-      hn::StoreInterleaved2(kJoin ? y.imaginary : y.real, kJoin ? y.real : y.imaginary, d,
-                            &data[i * length + at].real);
+      store_pair(kJoin ? Pair{y.imaginary, y.real} : y, data + i * length + at);
     }
   }
 }
 
 /// After a split, the transform of part q of `length` points holds the bins q, q + radix, ...
-inline void outer_pass(bool join, int radix, Complex* data, int64_t length, const float* roots) {
+inline void outer_pass(bool join, int radix, Complex* data, int64_t length, const Complex* roots) {
   if (radix == 8)
     return join ? pass<8, true>(data, length, roots) : pass<8, false>(data, length, roots);
   if (radix == 4)

@@ -82,7 +82,7 @@ void add_spectra(const Context& context, const Spectra& spectra, const Binning& 
   for_each(context, divide_up(binning.times.count, kRun), spectra.columns(),
            [spectra, binning, sums] __device__(int64_t run, int64_t column) {
              const double weight = spectra.weight(column % spectra.channels);
-             if (weight <= 0) return;
+
              const int64_t end = min((run + 1) * kRun, binning.times.count);
              double sum = 0;
              int count = 0;
@@ -92,8 +92,10 @@ void add_spectra(const Context& context, const Spectra& spectra, const Binning& 
                const int bin = binning.bin_of[i];
                if (i + 1 < end && binning.bin_of[i + 1] == bin) continue;
                double* to = sums + bin * (spectra.columns() + spectra.channels) + column;
-               atomicAdd(to, weight * sum);
-               if (column < spectra.channels) atomicAdd(to + spectra.columns(), weight * count);
+               if (weight > 0) atomicAdd(to, weight * sum);
+               if (weight != 1 && column < spectra.channels) {
+                 atomicAdd(to + spectra.columns(), (weight - 1) * count);
+               }
                sum = count = 0;
              }
            });
