@@ -20,11 +20,8 @@ feedhorn_add_plugin(stage-read-samples
   SOURCES read-samples/read_samples.cpp read-samples/sequence.cpp read-samples/share_reader.cpp
   LIBRARIES pulsar-formats)
 
-foreach(part search fldo)
-  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt")
-    add_subdirectory(${part})
-  endif()
-endforeach()
+add_subdirectory(search)
+add_subdirectory(fldo)
 
 add_library(timing-kernels-cpu STATIC
   kernels/bins.cpp kernels/cpu/convolver.cpp kernels/cpu/kernels.cpp)
@@ -43,9 +40,8 @@ target_link_libraries(fold-sums PRIVATE pulsar-common)
 
 add_plugin_on_each_device(stage-dedisp timing-kernels dedisp/dedisp.cpp $<TARGET_OBJECTS:coherent-stage>)
 foreach(device cpu cuda)
-  if(TARGET incoherent-${device})
+  if(TARGET stage-dedisp-${device})
     target_link_libraries(stage-dedisp-${device} PRIVATE incoherent-${device})
-    target_compile_definitions(stage-dedisp-${device} PRIVATE FEEDHORN_INCOHERENT)
   endif()
 endforeach()
 add_plugin_on_each_device(stage-fold timing-kernels fold/fold.cpp $<TARGET_OBJECTS:fold-sums>)

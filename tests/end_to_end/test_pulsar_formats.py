@@ -190,6 +190,14 @@ def test_a_pipe_gives_what_the_file_gives_even_when_cut(feedhorn, name):
     assert_array_equal(read_sigproc(feedhorn.folder / "piped.fil")[1], wanted)
 
 
+def test_a_pipe_that_outlasts_its_header_is_noticed(feedhorn):
+    command = feedhorn.command("run", "fold", input="-", period=0.01, dm=0)
+    data = sigproc_bytes(SPECTRA, nsamples=200)
+    done = subprocess.run(command, input=data, cwd=feedhorn.folder, capture_output=True, check=True)
+    assert b"only the 200 samples" in done.stderr
+    assert Archive(feedhorn.folder / "folded.ar").rows["TSUBINT"].sum() == pytest.approx(0.2)
+
+
 def test_cut_psrfits_is_folded_up_to_there(feedhorn):
     path = feedhorn.folder / "a.sf"
     write_psrfits(path, np.tile(SPECTRA, (10, 1, 1)), 8, 3)
@@ -217,7 +225,7 @@ def guppi(**changes):
         (guppi(PKTFMT="VDIF"), "PKTFMT VDIF", True),
         (guppi(PKTIDX=7), "PKTIDX", True),
         (guppi()[:1] + guppi(OBSFREQ=500)[1:], "OBSFREQ changes", True),
-        (guppi()[:1] + [bytes(5000)], "no valid GUPPI header", True),
+        ([guppi()[0], bytes(5000)], "no valid GUPPI header", True),
         (dada_bytes(VOLTAGES, INSTRUMENT="MKBF"), "INSTRUMENT MKBF", True),
         (dada_bytes(VOLTAGES, STATE="Intensity"), "only voltages", True),
         (dada_bytes(VOLTAGES, UTC_START="2023-02-30-00:00:00"), "UTC_START", True),

@@ -23,9 +23,7 @@ class Dedisp : public Stage {
         Parameter::integer("fft_length", "coherent: of an output channel; by default the fastest")
             .range(1, 1 << 30)
             .optional()};
-#ifdef FEEDHORN_INCOHERENT
     for (const Parameter& parameter : incoherent_parameters()) parameters.push_back(parameter);
-#endif
     return {
         .name = "dedisp",
         .summary = "Removes dispersion: within the channels of voltages, or across a filterbank",
@@ -47,11 +45,7 @@ class Dedisp : public Stage {
       throw BadInput(inputs[0]["origin"].text() + ": it holds voltages, but method=" + method +
                      " takes a filterbank");
     } else {
-#ifdef FEEDHORN_INCOHERENT
       method_ = make_incoherent(host_, parameters_);
-#else
-      throw BadInput("method=" + method + " is not built");
-#endif
     }
     return method_->configure(inputs);
   }

@@ -73,7 +73,12 @@ std::optional<Stretch> FlatFile::next(int64_t wanted) {
   if (!kept_.empty()) {
     const auto part =
         std::ranges::partition_point(kept_, [&](Share it) { return it.end() <= position_; });
-    if (part == kept_.end()) return std::nullopt;
+    if (part == kept_.end()) {
+      if (!bytes->size() && bytes->available(offset_ + position_ * sample_bits() / 8, 1) > 0) {
+        warn(fmt::format("only the {} samples that its header gives are used", position_));
+      }
+      return std::nullopt;
+    }
     position_ = std::max(position_, part->first);
     wanted = std::min(wanted, part->end() - position_);
   }
