@@ -16,7 +16,7 @@
 #define FEEDHORN_FACET_BATCH
 namespace feedhorn::facet {
 
-constexpr int kBatch = 256;
+constexpr int kBatch = 72;  ///< its arrays stay in the first cache, and out of each other's sets
 constexpr int kTapLanes = 16;
 
 /// Samples that have weight, in wavelengths.
@@ -115,8 +115,7 @@ void spread_batch(const facet::Raster& raster, const facet::TapTable& table, con
     }
     // Neighbouring channels mostly share a cell, and are summed in registers.
     for (int first = 0, end = 0; first < count; first = end) {
-      while (++end < count && cells[end] == cells[first]) {
-      }
+      while (end < count && cells[end] == cells[first]) ++end;
       double* row = grid + static_cast<int64_t>(cells[first]) + lane;
       for (int j = 0; j < support; ++j, row += pitch) {
         Vector sums[3] = {hn::LoadU(d, row), hn::LoadU(d, row + plane_cells),
@@ -156,16 +155,19 @@ void spread_rows(const facet::Raster& raster, const facet::Spreading& job, facet
     (raster, table, batch, std::exchange(count, 0), frame, job.pixel, grid, job.grids.planes);
   };
   for (int64_t row = rows.first; row < rows.end(); ++row) {
-    const double* uvw = job.block.uvw + 3 * row;
+    const double u = job.block.uvw[3 * row] / units::kLightSpeed;
+    const double v = job.block.uvw[3 * row + 1] / units::kLightSpeed;
+    const double w = job.block.uvw[3 * row + 2] / units::kLightSpeed;
+    if (!std::isfinite(u + v + w)) continue;
     for (int channel = segment.first; channel < segment.first + segment.count; ++channel) {
       const int64_t at = row * job.block.channels + channel;
       const double weight = static_cast<const Data*>(job.block.weights)[at];
-      const double scale = job.block.frequencies[channel] * (1 / units::kLightSpeed);
-      if (!(weight > 0) || !std::isfinite((uvw[0] + uvw[1] + uvw[2]) * scale)) continue;
+      const double frequency = job.block.frequencies[channel];
+      if (!(weight > 0) || !std::isfinite(frequency)) continue;
       const std::complex<double> value = values == nullptr ? Data{1} : values[at];
-      batch.u[count] = uvw[0] * scale;
-      batch.v[count] = uvw[1] * scale;
-      batch.w[count] = uvw[2] * scale;
+      batch.u[count] = u * frequency;
+      batch.v[count] = v * frequency;
+      batch.w[count] = w * frequency;
       batch.real[count] = weight * value.real();
       batch.imaginary[count] = weight * value.imag();
       batch.weight[count] = weight;

@@ -122,7 +122,7 @@ std::vector<uint8_t> Cleaner::step() {
 void Cleaner::clean(const Survey& found, double level) {
   std::vector<size_t> order(fields_.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](size_t i) { return found.of_fields[i]; });
+  std::ranges::sort(order, std::greater(), [&](size_t i) { return found.of_fields[i]; });
   for (const size_t i : order)
     iterations_ += fields_[i].clean(level, rules_.niter - iterations_, in_windows_, model_);
 }

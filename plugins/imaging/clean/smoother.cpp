@@ -87,7 +87,8 @@ Smoother::Smoother(const Context& context, int64_t size, int64_t bins, const flo
   fh_fft_spec spec = Fft::lines(FH_FFT_REAL_TO_COMPLEX, 32, padded_, 1);
   spec.rank = 2;
   spec.shape[1] = padded_;
-  spec.executions = 0;  // a measured plan would differ from run to run
+  spec.executions = 0;                        // a measured plan would differ from run to run
+  spec.concurrent = padded_ <= 1024 ? 1 : 0;  // threads only slow a small transform
   to_spectrum_ = fft_.plan(spec);
   spec.kind = FH_FFT_COMPLEX_TO_REAL;
   to_image_ = fft_.plan(spec);

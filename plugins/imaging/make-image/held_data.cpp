@@ -18,7 +18,7 @@ std::vector<void*> addresses(const std::vector<Tensor>& tensors) {
 
 Gridders::Gridders(Host host) : whole(host.service<Gridder>()) {
   try {
-    facets = host.service<Facets>();
+    facets = std::make_unique<Facets>(host.service<Facets>());
   } catch (const Error& error) {
     if (error.status() != FH_UNAVAILABLE) throw;
   }

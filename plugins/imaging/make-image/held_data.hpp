@@ -1,7 +1,7 @@
 // Visibilities of one Stokes parameter that are in memory, with the gridder's plans for them.
 #pragma once
 
-#include <optional>
+#include <memory>
 
 #include "feedhorn/gridder.hpp"
 #include "feedhorn/kinds.hpp"
@@ -14,7 +14,7 @@ struct Gridders {
   explicit Gridders(Host host);
 
   Gridder whole;
-  std::optional<Facets> facets;
+  std::unique_ptr<Facets> facets;  ///< null if the gridder has none
 };
 
 struct Forming {

@@ -25,7 +25,7 @@ Imager::Imager(const Context& context, const Gridders& gridders, const Setup& se
       tallies_(setup.bins.size()),
       coverage_(context.device.zeros(DataType::of<double>(), {kCoverageSide, kCoverageSide})) {
   if (const int64_t pixels = setup.parameters["verify"].integer(); pixels > 0)
-    verifier_.emplace(context, setup.grid, pixels);
+    verifier_ = std::make_unique<Verifier>(context, setup.grid, pixels);
   allocate_images();
 }
 
@@ -176,8 +176,8 @@ void Imager::end_pass() {
       std::exchange(pass_, setup_.cleans ? Pass::kResidual : Pass::kNone) == Pass::kDirty;
   if (!setup_.cleans) return;
   if (was_dirty) {
-    deconvolution_.emplace(context_, setup_, sums_, fields_, design_.side,
-                           gridders_.whole.epsilon());
+    deconvolution_ = std::make_unique<Deconvolution>(context_, setup_, sums_, fields_, design_.side,
+                                                     gridders_.whole.epsilon());
     if (deconvolution_->model().size() > 0) return;
     for (const FieldImages& field : fields_) {
       for (size_t bin = 0; bin < field.dirty.size(); ++bin)
@@ -222,8 +222,7 @@ Value Imager::emit(const Outlet& outlet) {
   Value result;
   for (size_t i = 0; i < setup_.parts.size(); ++i) {
     const Part& part = setup_.parts[i];
-    Packet packet = make_products(context_, setup_, sums_, fields_,
-                                  deconvolution_ ? &*deconvolution_ : nullptr, part);
+    Packet packet = make_products(context_, setup_, sums_, fields_, deconvolution_.get(), part);
     if (part.field == 0 && !part.bin) {
       packet.set("coverage", coverage_);
       packet.meta.set("samples", total_.samples)

@@ -1,7 +1,7 @@
 // The passes over the data of one Stokes parameter: dirty images first, then major cycles.
 #pragma once
 
-#include <optional>
+#include <memory>
 
 #include "deconvolution.hpp"
 #include "feedhorn/stage.hpp"
@@ -18,7 +18,7 @@ class Imager {
 
   void add(const Visibilities& data);
   const HeldData& held() const { return held_; }
-  bool has_model() const { return deconvolution_.has_value(); }
+  bool has_model() const { return deconvolution_ != nullptr; }
 
   /// Grids what is held and lets go of it, so the stream must come again for each pass.
   void spill();
@@ -58,12 +58,12 @@ class Imager {
   Tally total_;
   BinSums sums_;
   Tensor coverage_;
-  std::optional<Verifier> verifier_;
+  std::unique_ptr<Verifier> verifier_;
 
   fh_facet_design design_{};
   std::vector<FieldImages> fields_;
   std::vector<uint8_t> wanted_facets_;
-  std::optional<Deconvolution> deconvolution_;
+  std::unique_ptr<Deconvolution> deconvolution_;
   Value predictions_ = Value::list();  ///< the method of each major cycle
 };
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <memory>
-#include <optional>
 #include <utility>
 
 #include "common/sky_text.hpp"
@@ -45,7 +44,7 @@ class MakeImage : public Stage {
     host.record("size", grid.width);
     host.record("scale", angle_text(grid.pixel));
 
-    const uint64_t bytes = setup_->image_bytes(ranks_.count, gridders_.facets.has_value()) +
+    const uint64_t bytes = setup_->image_bytes(ranks_.count, gridders_.facets != nullptr) +
                            density_bytes() + gridders_.whole.estimate(grid, 0, 0);
     if (const uint64_t budget = context_.device.info().budget; bytes > budget) {
       throw BadInput(fmt::format(
@@ -109,7 +108,7 @@ class MakeImage : public Stage {
     while (imagers_.size() < setup_->input["stokes"].items().size())
       imagers_.push_back(std::make_unique<Imager>(context_, gridders_, *setup_, imagers_.size()));
     results_.resize(imagers_.size());
-    const uint64_t all = setup_->image_bytes(ranks_.count, gridders_.facets.has_value());
+    const uint64_t all = setup_->image_bytes(ranks_.count, gridders_.facets != nullptr);
     images_to_come_ = all - std::min(all, context_.device.info().used - before);
   }
 

@@ -100,9 +100,8 @@ void Setup::open_files(Host host) {
 void Setup::add_outliers(Host host, const std::string& path) {
   std::vector<Source> sources = parse_source_list(read_text(path), path, centre).sources;
   const double frequency = input["frequency"].real();
-  std::ranges::stable_sort(sources, std::greater(), [&](const Source& source) {
-    return std::abs(source.spectrum.at(frequency));
-  });
+  std::ranges::sort(sources, std::greater(),
+                    [&](const Source& source) { return std::abs(source.spectrum.at(frequency)); });
   if (const auto behind =
           std::erase_if(sources, [](const Source& source) { return source.n_minus_1 <= -0.99; });
       behind > 0)

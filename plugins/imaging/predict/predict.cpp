@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <complex>
-#include <optional>
+#include <memory>
 
 #include "common/figures.hpp"
 #include "common/ranks.hpp"
@@ -63,9 +63,10 @@ class Predict : public Stage {
     if (summary["fields"].items().size() > 1 && !parameters_.has("field"))
       host.warn(fmt::format("predicting only field {}; choose another with field=",
                             summary["field"].integer()));
-    model_.emplace(host, parameters_["model"].text(),
-                   SkyPosition{summary["ra"].real(), summary["dec"].real()}, gridder_.bits());
-    if (parameters_["prediction"].text() == "degrid" && !model_->grid)
+    model_ = std::make_unique<SkyModel>(host, parameters_["model"].text(),
+                                        SkyPosition{summary["ra"].real(), summary["dec"].real()},
+                                        gridder_.bits());
+    if (parameters_["prediction"].text() == "degrid" && !model_->has_grid())
       throw BadInput(parameters_["model"].text() +
                      ": only a FITS image with the phase centre in its middle can be degridded");
     int64_t number = 0;
@@ -79,7 +80,7 @@ class Predict : public Stage {
                                     {"Components", std::to_string(model_->count)},
                                     {"Samples", fmt::format("{:.0f}", all_samples)}});
     return {.header = Value::map({{"title", summary["source"]}, {"facts", facts}}),
-            .memory_bytes = model_->grid ? gridder_.estimate(*model_->grid, 0, 0) : 0};
+            .memory_bytes = model_->has_grid() ? gridder_.estimate(model_->grid, 0, 0) : 0};
   }
 
   Next finish(const Outlet& outlet) override {
@@ -138,8 +139,8 @@ class Predict : public Stage {
   /// Every plan transforms all planes anew, so an image's pieces are degridded together.
   bool fits(int64_t rows, int64_t samples) const {
     const fh_device_info memory = context_.device.info();
-    return model_->grid &&
-           2 * memory.used + gridder_.estimate(*model_->grid, rows, samples) < memory.budget;
+    return model_->has_grid() &&
+           2 * memory.used + gridder_.estimate(model_->grid, rows, samples) < memory.budget;
   }
 
   /// Broken coordinates count as zero.
@@ -167,12 +168,12 @@ class Predict : public Stage {
     const std::string& wanted = parameters_["prediction"].text();
     const double all = ranks_.reduced(static_cast<double>(samples), FH_SUM);
     const double largest_w = ranks_.reduced(largest_w_, FH_MAX);
-    if (!model_->grid || wanted != "auto") return wanted != "degrid";
-    return direct_is_cheaper(model_->count, *model_->grid, all, largest_w);
+    if (!model_->has_grid() || wanted != "auto") return wanted != "degrid";
+    return direct_is_cheaper(model_->count, model_->grid, all, largest_w);
   }
 
   void degrid(const std::vector<Held>& held) const {
-    const fh_image_grid& grid = *model_->grid;
+    const fh_image_grid& grid = model_->grid;
     const Share rows = image_share(grid.height, ranks_.rank, ranks_.count);
     const auto first = model_->pixels.begin() + rows.first * grid.width;
     const Tensor image = upload_image(context_.device, {first, first + rows.count * grid.width},
@@ -243,7 +244,7 @@ class Predict : public Stage {
   Predictor predictor_;
   Value parameters_;
   VisibilityColumn file_;
-  std::optional<SkyModel> model_;
+  std::unique_ptr<SkyModel> model_;
   Predictor::Model sources_;
   std::vector<std::vector<double>> frequencies_;  ///< by window
   std::vector<fh_raw_rows> pieces_;

@@ -55,7 +55,7 @@ Packet SkyModel::figure(const Device& device, double frequency) const {
   const auto brightness = [&](const Source& source) {
     return std::abs(source.spectrum.at(frequency));
   };
-  std::ranges::stable_sort(shown, std::greater(), brightness);
+  std::ranges::sort(shown, std::greater(), brightness);
   shown.resize(std::min(kMostShown, std::ssize(shown)));
   double reach = 0;
   for (const Source& source : shown)

@@ -19,9 +19,11 @@ class SkyModel {
   /// Where the brightest sources lie.
   Packet figure(const Device& device, double frequency) const;
 
+  /// Whether it is an image that a gridder can take.
+  bool has_grid() const { return grid.width > 0; }
+
   int64_t count = 0;
-  /// Of an image that a gridder can take.
-  std::optional<fh_image_grid> grid;
+  fh_image_grid grid{};
   std::vector<double> pixels;
 
  private:

@@ -69,7 +69,7 @@ void fill_fluxes(const Context& context, const Prediction& job, const Spectrum* 
 
 DftModel::DftModel(const Context& context, std::vector<Source> sources, double epsilon)
     : context_(context), bits_(epsilon < 2e-5 ? 64 : 32) {
-  points_ = std::ranges::stable_partition(sources, is_point).begin() - sources.begin();
+  points_ = std::ranges::partition(sources, is_point).begin() - sources.begin();
   std::vector<SourceShape> shapes;
   std::vector<Spectrum> spectra;
   for (const Source& source : sources) {
