@@ -114,3 +114,13 @@ def test_an_interrupted_run_leaves_the_set_as_it_was(feedhorn, casacore, stop):
         process.send_signal(stop)
     assert process.returncode == -stop
     assert contents(path) == before
+
+
+def test_a_selection_or_a_set_in_use_is_refused(feedhorn, casacore, observation):
+    run = {"model": write_list(feedhorn.folder / "sky.txt", SKY)}
+    with casacore.table(
+        str(feedhorn.folder / "in.ms"), ack=False, lockoptions="permanent"
+    ) as table:
+        table.query("ANTENNA1<5", name=str(feedhorn.folder / "part.ms")).close()
+        feedhorn.refuses("run", "predict", input="in.ms", saying="another program", **run)
+    feedhorn.refuses("run", "predict", input="part.ms", saying="selection", **run)

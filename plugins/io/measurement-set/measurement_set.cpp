@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <map>
-#include <optional>
+#include <memory>
 
 #include "common/sky_text.hpp"
 #include "feedhorn/format.hpp"
@@ -84,7 +84,7 @@ class MeasurementSet {
   }
 
   void put(const fh_raw_rows& request) {
-    if (!spool_) spool_.emplace(path_);
+    if (!spool_) spool_ = std::make_unique<Spool>(path_);
     spool_->put(request, std::ssize(windows_.at(request.window).setup.frequencies));
   }
 
@@ -93,13 +93,13 @@ class MeasurementSet {
     open_.reset();
     spool_->expect_room(bytes_to_add());
     try {
-      const std::shared_ptr<Table> main = open_for_model(path_, column_);
-      spool_->replay(
-          [&](const fh_raw_rows& piece, const std::vector<std::complex<double>>& values) {
-            write_model(*main, column_, windows_.at(piece.window), piece.first_row, piece.rows,
-                        values.data());
-          });
-      flush(*main);
+      update_column(path_, column_, [&](Table& main) {
+        spool_->replay(
+            [&](const fh_raw_rows& piece, const std::vector<std::complex<double>>& values) {
+              write_model(main, column_, windows_.at(piece.window), piece.first_row, piece.rows,
+                          values.data());
+            });
+      });
     } catch (const std::exception& error) {
       throw Error(fmt::format("cannot write {} in {}: {}", column_, path_, error.what()));
     }
@@ -206,7 +206,7 @@ class MeasurementSet {
   std::string column_;
   std::vector<Window> windows_;
   std::shared_ptr<const Table> open_;
-  std::optional<Spool> spool_;
+  std::unique_ptr<Spool> spool_;
 };
 
 }  // namespace

@@ -3,13 +3,16 @@
 #include <casacore/tables/Tables/ArrayColumn.h>
 #include <casacore/tables/Tables/ScalarColumn.h>
 #include <casacore/tables/Tables/TableDesc.h>
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cctype>
 
 #include "feedhorn/error.hpp"
 #include "row_slices.hpp"
+#include "shadow_set.hpp"
 #include "tables.hpp"
 
 namespace feedhorn::ms {
@@ -40,15 +43,28 @@ void write_as(Table& main, const std::string& column, const Setup& setup, const 
   target.putColumnCells(as_slices(rows, count), cells);
 }
 
+std::map<int, Setup> all_setups(const Table& main) {
+  std::map<int, Setup> setups;
+  for (const auto& [id, rows] : count_rows(main, "DATA_DESC_ID")) setups[id] = read_setup(main, id);
+  return setups;
+}
+
+/// Whether another process holds casacore's lock, which is on the first byte of this file.
+bool is_locked(const std::string& path) {
+  const int file = open((path + "/table.lock").c_str(), O_RDONLY);
+  struct flock lock{};
+  lock.l_type = F_WRLCK;
+  lock.l_len = 1;
+  const bool locked = file >= 0 && fcntl(file, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+  if (file >= 0) close(file);
+  return locked;
+}
+
 /// With a storage manager of its own, so that no other column's files change. Every row gets zeros,
 /// since other programs cannot read a column with gaps.
-void add_column(Table& main, const std::string& column) {
+void add_column(Table& main, const std::string& column, const std::map<int, Setup>& setups) {
   constexpr size_t kTileValues = 1 << 15;
   const casacore::Vector<int> ids = casacore::ScalarColumn<int>(main, "DATA_DESC_ID").getColumn();
-  std::map<int, Setup> setups;
-  for (const int id : ids) {
-    if (setups.count(id) == 0) setups[id] = read_setup(main, id);
-  }
   const Setup& first = setups.at(ids[0]);
   const size_t cell = std::max<size_t>(1, first.correlations.size() * first.frequencies.size());
   const IPosition tile(3, static_cast<ssize_t>(first.correlations.size()),
@@ -84,13 +100,32 @@ void check_model_column(const Table& main, const std::string& column) {
   if (main.tableDesc().isColumn(column) && std::count(columns.begin(), columns.end(), column) == 0)
     throw BadInput(fmt::format("the column {} does not hold visibilities", column));
   if (!Table::isWritable(main.tableName())) throw BadInput("the set is not writable");
+  if (!main.isRootTable() && !main.tableDesc().isColumn(column))
+    throw BadInput(fmt::format(
+        "it is a selection from another set, which has no column {}; predict into that set",
+        column));
+  if (is_locked(main.tableName())) throw BadInput("another program has the set open");
 }
 
-std::shared_ptr<Table> open_for_model(const std::string& path, const std::string& column) {
+void update_column(const std::string& path, const std::string& column,
+                   const std::function<void(Table&)>& write) {
   const casacore::TableLock lock(casacore::TableLock::PermanentLocking);
-  auto main = std::make_shared<Table>(path, lock, Table::Update);
-  if (!main->tableDesc().isColumn(column)) add_column(*main, column);
-  return main;
+  const std::map<int, Setup> setups = all_setups(*open_table(path));
+  Table main(path, lock, Table::Update);
+  const bool is_new = !main.tableDesc().isColumn(column);
+  if (is_new) add_column(main, column, setups);
+  if (is_new || main.getPartNames(true)[0] != main.tableName()) {
+    write(main);
+    main.flush();
+    return;
+  }
+  const ShadowSet shadow(path);
+  {
+    Table twin(shadow.path(), lock, Table::Update);
+    write(twin);
+    twin.flush();
+  }
+  shadow.publish();
 }
 
 void write_model(Table& main, const std::string& column, const Window& window, int64_t first_row,
@@ -100,7 +135,5 @@ void write_model(Table& main, const std::string& column, const Window& window, i
              : write_as<casacore::Complex>)(main, column, window.setup, &window.rows.at(first_row),
                                             rows, stokes_i);
 }
-
-void flush(Table& main) { main.flush(); }
 
 }  // namespace feedhorn::ms

@@ -4,6 +4,7 @@
 
 #include <complex>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -87,11 +88,11 @@ void read_uvw(const Table& main, const Window& window, const fh_raw_rows& reques
 // Writing a model.
 
 void check_model_column(const Table& main, const std::string& column);
-/// Locks the set, and adds the column if it is missing. Other programs see that only after `flush`.
-std::shared_ptr<Table> open_for_model(const std::string& path, const std::string& column);
+/// Locks the set, adds the column if it is missing, and lets `write` fill it.
+void update_column(const std::string& path, const std::string& column,
+                   const std::function<void(Table&)>& write);
 /// `stokes_i` is [row][channel].
 void write_model(Table& main, const std::string& column, const Window& window, int64_t first_row,
                  int64_t rows, const std::complex<double>* stokes_i);
-void flush(Table& main);
 
 }  // namespace feedhorn::ms
