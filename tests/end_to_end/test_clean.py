@@ -144,7 +144,7 @@ def test_a_mask_confines_the_model_and_a_run_continues_from_one(on_device, point
     mask = np.zeros((SIZE, SIZE), np.int16)
     mask[10:30, 60:80] = 1
     fits.writeto(on_device.folder / "mask.fits", mask, on_device.header())
-    clean(on_device, mask="mask.fits", threshold=0.05)
+    clean(on_device, mask="mask.fits", threshold="50mJy")
     model, residual = on_device.pixels("sky-model.fits"), on_device.pixels("sky-residual.fits")
     assert model.sum() == pytest.approx(2, abs=0.06)
     assert not model[mask == 0].any()
@@ -262,3 +262,21 @@ def test_reference_simulation_cleans_as_in_wsclean(feedhorn, casacore, test_data
         formed = [cycle["tiles_formed"] for cycle in course(report)["history"]]
         count = report["backends"]["gridder"]["results"]["facets"]["count"]
         assert 4 * min(formed) < formed[-1] == count
+
+
+def test_a_cycle_that_raises_the_peak_is_tried_again_less_deep(feedhorn, real_file):
+    report = clean(feedhorn, input=real_file("eht_m87_227ghz.uvfits"), size=128, scale="2uas")
+    assert course(report)["mgain"] < 0.8
+    assert np.abs(feedhorn.pixels("sky-residual.fits")).max() < np.abs(feedhorn.pixels()).max() / 4
+
+
+def test_models_apply_to_their_own_stokes_parameter(feedhorn, points):
+    clean(feedhorn, stokes="IV", niter=50, output="a")
+    for model in ("a-I-model.fits", "a-I-sources.txt"):
+        clean(feedhorn, stokes="IV", niter=0, model=model)
+        assert not feedhorn.pixels("sky-V-model.fits").any()
+        assert relative_error(*(feedhorn.pixels(f"{n}-I-image.fits") for n in ("sky", "a"))) < 1e-5
+    run = {"input": "in.uvfits", "size": SIZE, "scale": SCALE}
+    feedhorn.refuses("run", "image", model="a-V-model.fits", saying="Stokes V", **run)
+    listed = write_list(feedhorn.folder / "between.txt", POINTS)
+    feedhorn.refuses("run", "image", model=listed, saying=["between.txt", "source 2"], **run)

@@ -11,6 +11,7 @@ namespace {
 /// Noise that has fallen by this factor was sidelobes, so the threshold set by it was too high.
 constexpr double kNoiseFall = 2;
 constexpr int kMostCyclesWithoutGain = 8;
+constexpr int kMostRetries = 3;
 
 }  // namespace
 
@@ -47,9 +48,27 @@ void Cleaner::record(double peak, double noise) {
 
 // The gridder's error sets a floor, about which the peak may wander.
 bool Cleaner::is_diverging(double peak) const {
-  const double ceiling =
-      iterations_ >= rules_.niter ? std::min(2 * best_peak_, 1.2 * first_peak_) : 2 * best_peak_;
-  return !(peak <= ceiling + 10 * rules_.epsilon * first_peak_);
+  return !(peak <=
+           std::min(1.5 * best_peak_, 1.1 * first_peak_) + 10 * rules_.epsilon * first_peak_);
+}
+
+// A minor cycle goes astray when it trusts the PSF too far, so shallower ones may succeed.
+void Cleaner::go_back(double peak) {
+  model_ = best_;
+  iterations_ = best_iterations_;
+  in_windows_ = best_in_windows_;
+  reached_at_noise_ = -1;
+  cycles_since_best_ = 0;
+  diverged_ = retries_ == kMostRetries;
+  if (diverged_) {
+    reason_ = fmt::format(
+        "CLEAN diverged: the peak rose from {:.3g} to {:.3g} Jy/beam, even with mgain {:.2g}. The "
+        "images hold the best model before that",
+        best_peak_, peak, rules_.mgain);
+  } else {
+    ++retries_;
+    rules_.mgain /= 2;
+  }
 }
 
 std::string Cleaner::reason_to_stop(double strength, double target, double noise) const {
@@ -77,17 +96,16 @@ std::vector<uint8_t> Cleaner::step() {
   record(peak, noise);
   if (diverged_) return {};
   if (is_diverging(peak)) {
-    diverged_ = true;
-    reason_ = fmt::format(
-        "CLEAN diverged: the peak rose from {:.3g} to {:.3g} Jy/beam. The images hold the best "
-        "model before that",
-        best_peak_, peak);
-    model_ = best_;
+    go_back(peak);
     return form_all();
   }
   cycles_since_best_ = peak < best_peak_ ? 0 : cycles_since_best_ + 1;
-  if (peak < best_peak_) best_ = model_;
-  best_peak_ = std::min(best_peak_, peak);
+  if (peak < best_peak_) {
+    best_ = model_;
+    best_peak_ = peak;
+    best_iterations_ = iterations_;
+    best_in_windows_ = in_windows_;
+  }
 
   const double threshold = std::max(
       {rules_.threshold, rules_.auto_threshold * noise, 1e-2 * rules_.epsilon * first_peak_});
@@ -145,6 +163,7 @@ Value Cleaner::summary() const {
                      {"components", model_.size()},
                      {"stopped", reason_},
                      {"diverged", diverged_},
+                     {"mgain", rules_.mgain},
                      {"history", history_}});
 }
 

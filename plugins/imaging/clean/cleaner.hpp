@@ -45,6 +45,7 @@ class Cleaner {
   Survey survey();
   void record(double peak, double noise);
   bool is_diverging(double peak) const;
+  void go_back(double peak);
   std::string reason_to_stop(double strength, double target, double noise) const;
   void clean(const Survey& found, double level);
   std::vector<uint8_t> form_all();
@@ -56,12 +57,12 @@ class Cleaner {
   Components& model_;
   Components best_;
   int64_t facets_ = 0, formed_ = 0;
-  int64_t iterations_ = 0;
-  int cycles_since_best_ = 0;
+  int64_t iterations_ = 0, best_iterations_ = 0;
+  int cycles_since_best_ = 0, retries_ = 0;
   double first_peak_ = 0, best_peak_ = HUGE_VAL;
   double stale_below_ = 0;        ///< no facet that was left out is stronger
   double reached_at_noise_ = -1;  ///< if the last minor cycle reached the threshold
-  bool in_windows_ = false;
+  bool in_windows_ = false, best_in_windows_ = false;
   bool diverged_ = false;
   std::string reason_;
   Value history_ = Value::list();

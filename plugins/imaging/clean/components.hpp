@@ -25,6 +25,11 @@ inline Source source_of(const fh_image_grid& grid, int64_t x, int64_t y) {
                     static_cast<double>(north) * grid.pixel);
 }
 
+inline facet::Corner nearest_pixel(const fh_image_grid& grid, const Source& source) {
+  return {grid.width / 2 - std::llround(source.l / grid.pixel),
+          grid.height / 2 + std::llround(source.m / grid.pixel)};
+}
+
 inline bool is_on_sky(const fh_image_grid& grid, int64_t x, int64_t y) {
   return source_of(grid, x, y).n_minus_1 > -1;
 }

@@ -22,13 +22,14 @@ std::vector<Scale> choose_scales(const Setup& setup) {
   return scales;
 }
 
-Stopping stopping_rules(const Value& parameters, double epsilon) {
+Stopping stopping_rules(const Setup& setup, double epsilon) {
+  const Value& parameters = setup.parameters;
   const double auto_mask = parameters["auto_mask"].real();
   const bool absolute = parameters.has("threshold");
   const double usual = auto_mask > 0 ? 1 : 3;
   return {parameters["niter"].integer(),
           parameters["mgain"].real(),
-          absolute ? parameters["threshold"].real() : 0,
+          setup.threshold,
           parameters.has("auto_threshold") ? parameters["auto_threshold"].real()
           : absolute                       ? 0
                                            : usual,
@@ -50,9 +51,9 @@ std::vector<double> BinSums::factors() const {
   return found;
 }
 
-Deconvolution::Deconvolution(const Context& context, const Setup& setup, BinSums sums,
-                             const std::vector<FieldImages>& fields, int64_t facet_side,
-                             double epsilon)
+Deconvolution::Deconvolution(const Context& context, const Setup& setup, const std::string& stokes,
+                             BinSums sums, const std::vector<FieldImages>& fields,
+                             int64_t facet_side, double epsilon)
     : context_(context),
       ranks_(context.host),
       setup_(setup),
@@ -62,7 +63,7 @@ Deconvolution::Deconvolution(const Context& context, const Setup& setup, BinSums
       model_(std::ssize(setup.bins)) {
   const Layers psfs = gather(fields[0].psf, fields[0].window);
   if (ranks_.rank == 0) {
-    read_models();
+    read_models(stokes);
     const float* whole = keep_normalised(psfs);
     std::vector<MinorSetup> setups;
     for (size_t i = 0; i < fields.size(); ++i) {
@@ -81,8 +82,7 @@ Deconvolution::Deconvolution(const Context& context, const Setup& setup, BinSums
                         facet_side > 0 ? facet_side : kPlainTileSide, sums_.fractions(),
                         setup.parameters["gain"].real()});
     }
-    cleaner_.emplace(context, stopping_rules(setup.parameters, epsilon), std::move(setups), fit_,
-                     model_);
+    cleaner_.emplace(context, stopping_rules(setup, epsilon), std::move(setups), fit_, model_);
   }
   model_.broadcast(ranks_);
 }
@@ -134,12 +134,20 @@ std::vector<uint16_t> Deconvolution::allowed_pixels(size_t field) const {
   return allowed;
 }
 
-void Deconvolution::read_models() {
-  std::vector<std::vector<double>> images;
-  for (const SkyImage& model : setup_.models) images.push_back(model.fluxes());
-  const int64_t size = setup_.grid.width;
+void Deconvolution::read_models(const std::string& stokes) {
   std::vector<double> fluxes(setup_.bins.size());
-  for (int64_t at = 0; !images.empty() && at < size * size; ++at) {
+  for (size_t i = 0; stokes == "I" && i < setup_.listed_model.size(); ++i) {
+    const Source& source = setup_.listed_model[i];
+    for (size_t bin = 0; bin < fluxes.size(); ++bin)
+      fluxes[bin] = source.spectrum.at(sums_.frequencies[bin]);
+    const auto [x, y] = nearest_pixel(setup_.grid, source);
+    model_.add({x, y, source.major * kSigmasInWidth / setup_.grid.pixel, fit_.smooth(fluxes)});
+  }
+  if (!setup_.models.contains(stokes)) return;
+  std::vector<std::vector<double>> images;
+  for (const SkyImage& model : setup_.models.at(stokes)) images.push_back(model.fluxes());
+  const int64_t size = setup_.grid.width;
+  for (int64_t at = 0; at < size * size; ++at) {
     for (size_t bin = 0; bin < fluxes.size(); ++bin) fluxes[bin] = images[bin % images.size()][at];
     if (std::ranges::count(fluxes, 0.0) < std::ssize(fluxes) &&
         is_on_sky(setup_.grid, at % size, at / size))

@@ -24,7 +24,7 @@ struct BinSums {
 /// All calls are collective.
 class Deconvolution {
  public:
-  Deconvolution(const Context& context, const Setup& setup, BinSums sums,
+  Deconvolution(const Context& context, const Setup& setup, const std::string& stokes, BinSums sums,
                 const std::vector<FieldImages>& fields, int64_t facet_side, double epsilon);
 
   /// Takes the residuals of the present model. Returns which facets the next major cycle needs;
@@ -41,7 +41,7 @@ class Deconvolution {
   Layers gather(const Layers& own, const Window& window) const;
   const float* keep_normalised(const Layers& layers);
   std::vector<uint16_t> allowed_pixels(size_t field) const;
-  void read_models();
+  void read_models(const std::string& stokes);
 
   Context context_;
   Ranks ranks_;

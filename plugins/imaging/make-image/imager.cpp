@@ -176,8 +176,9 @@ void Imager::end_pass() {
       std::exchange(pass_, setup_.cleans ? Pass::kResidual : Pass::kNone) == Pass::kDirty;
   if (!setup_.cleans) return;
   if (was_dirty) {
-    deconvolution_ = std::make_unique<Deconvolution>(context_, setup_, sums_, fields_, design_.side,
-                                                     gridders_.whole.epsilon());
+    deconvolution_ = std::make_unique<Deconvolution>(
+        context_, setup_, setup_.input["stokes"].items()[stokes_].text(), sums_, fields_,
+        design_.side, gridders_.whole.epsilon());
     if (deconvolution_->model().size() > 0) return;
     for (const FieldImages& field : fields_) {
       for (size_t bin = 0; bin < field.dirty.size(); ++bin)

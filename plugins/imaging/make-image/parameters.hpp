@@ -38,7 +38,7 @@ inline std::vector<Parameter> image_parameters() {
       Parameter::real("mgain", "The fraction of the peak that one major cycle takes")
           .range(0.01, 1.0)
           .by_default(0.8),
-      Parameter::real("threshold", "Stop at this peak, in Jy/beam").at_least(0.0).optional(),
+      Parameter::text("threshold", "Stop at this peak: Jy/beam, or such as 2mJy").optional(),
       Parameter::real(
           "auto_threshold",
           "Stop at this multiple of the noise. Without threshold it is 3, or 1 with auto_mask")
@@ -56,7 +56,8 @@ inline std::vector<Parameter> image_parameters() {
           .range(1, Spectrum::kMostTerms + 1)
           .by_default(3),
       Parameter::path("model",
-                      "Continue from a FITS model on the same grid, or from one for each bin")
+                      "Continue from a source list, or from FITS models: for each Stokes parameter "
+                      "one, or one a bin")
           .list()
           .optional(),
       Parameter::path("outliers",

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <charconv>
 #include <numbers>
 
 #include "common/text_table.hpp"
@@ -38,6 +39,17 @@ std::vector<FrequencyBin> cut_band(const Value& header, int64_t count) {
     bins.push_back({low, (low + high) / 2, high - low + channel_width});
   }
   return bins;
+}
+
+double janskys(const std::string& text) {
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  for (const auto& [unit, factor] :
+       {std::pair("", 1.0), {"Jy", 1.0}, {"mJy", 1e-3}, {"uJy", 1e-6}}) {
+    if (error == std::errc() && std::string_view(end) == unit && value >= 0) return value * factor;
+  }
+  throw BadInput(
+      fmt::format("threshold: expected a flux such as 0.002, 2mJy or 40uJy, got '{}'", text));
 }
 
 Beam beam_from(const std::vector<Value>& angles, const fh_image_grid& grid) {
@@ -84,33 +96,58 @@ void Setup::open_files(Host host) {
     host.protect_input(parameters["mask"].text());
     mask.emplace(parameters["mask"].text()).expect_grid(centre, grid.width, grid.pixel);
   }
-  for (const Value& path : parameters["model"].items()) {
-    const SkyImage& model = models.emplace_back(path.text());
-    model.expect_grid(centre, grid.width, grid.pixel);
-    if (model.per_beam)
-      host.warn(model.path + " is in Jy/beam, but is taken as a model in Jy/pixel");
+  for (const Value& path : parameters["model"].items()) add_model(host, path.text());
+  for (const auto& [stokes, images] : models) {
+    if (images.size() > 1 && images.size() != bins.size())
+      throw BadInput(fmt::format("model: there are {} files of Stokes {} for {} frequency bins",
+                                 images.size(), stokes, bins.size()));
   }
-  if (models.size() > 1 && models.size() != bins.size())
-    throw BadInput(
-        fmt::format("model: there are {} files for {} frequency bins", models.size(), bins.size()));
+  if (parameters.has("threshold")) threshold = janskys(parameters["threshold"].text());
   if (parameters.has("outliers")) add_outliers(host, parameters["outliers"].text());
+}
+
+void Setup::add_model(Host host, const std::string& path) {
+  std::string stokes = "I";
+  if (SkyImage::is_fits(path)) {
+    const SkyImage model(path);
+    model.expect_grid(centre, grid.width, grid.pixel);
+    if (model.per_beam) host.warn(path + " is in Jy/beam, but is taken as a model in Jy/pixel");
+    models[stokes = model.stokes].push_back(model);
+  } else {
+    const SourceList list = parse_source_list(read_text(path), path, centre);
+    for (const std::string& warning : list.warnings)
+      host.warn(fmt::format("{}: {}", path, warning));
+    for (const Source& source : list.sources) {
+      const auto [x, y] = nearest_pixel(grid, source);
+      const Source snapped = source_of(grid, x, y);
+      const bool fits =
+          source.major == 0 || (source.major == source.minor && fields[0].holds(x, y) &&
+                                source.major >= 2 * grid.pixel &&
+                                source.major <= grid.pixel * static_cast<double>(grid.width));
+      if (!fits || !(std::hypot(source.l - snapped.l, source.m - snapped.m,
+                                source.n_minus_1 - snapped.n_minus_1) < 0.01 * grid.pixel))
+        throw BadInput(fmt::format(
+            "{}: it is on another grid: source {} is no point or round Gaussian on a pixel", path,
+            &source - list.sources.data() + 1));
+      listed_model.push_back(source);
+    }
+  }
+  if (std::ranges::count(input["stokes"].items(), Value(stokes)) == 0)
+    throw BadInput(
+        fmt::format("{}: this is a model of Stokes {}, which is not being imaged", path, stokes));
 }
 
 // Bright sources come first, so that they are the ones in the middle of a field.
 void Setup::add_outliers(Host host, const std::string& path) {
-  std::vector<Source> sources = parse_source_list(read_text(path), path, centre).sources;
+  std::vector<Source> sources = read_source_list(host, path, centre);
   const double frequency = input["frequency"].real();
   std::ranges::sort(sources, std::greater(),
                     [&](const Source& source) { return std::abs(source.spectrum.at(frequency)); });
-  if (const auto behind =
-          std::erase_if(sources, [](const Source& source) { return source.n_minus_1 <= -0.99; });
-      behind > 0)
-    host.warn(fmt::format(
-        "{}: {} sources at or beyond the horizon of the phase centre are left out", path, behind));
   for (const Source& source : sources) {
-    const int64_t x = grid.width / 2 - std::llround(source.l / grid.pixel);
-    const int64_t y = grid.height / 2 + std::llround(source.m / grid.pixel);
-    if (std::ranges::any_of(fields, [&](const Window& field) { return field.holds(x, y); }))
+    if (source.n_minus_1 <= -0.99) continue;
+    const auto [x, y] = nearest_pixel(grid, source);
+    if (std::ranges::any_of(fields,
+                            [x = x, y = y](const Window& field) { return field.holds(x, y); }))
       continue;
     if (fields.size() > kMostOutliers)
       throw BadInput(

@@ -1,6 +1,7 @@
 // What make-image will do, settled from its parameters and the header before any data move.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -43,11 +44,14 @@ struct Setup {
   std::vector<Part> parts;
   bool cleans;
   std::optional<SkyImage> mask;
-  std::vector<SkyImage> models;
+  std::map<std::string, std::vector<SkyImage>> models;  ///< by Stokes parameter
+  std::vector<Source> listed_model;                     ///< of Stokes I
+  double threshold = 0;
   std::optional<Beam> beam;
 
  private:
   void open_files(Host host);
+  void add_model(Host host, const std::string& path);
   void add_outliers(Host host, const std::string& path);
   Value describe(const Part& part, size_t stokes) const;
 };

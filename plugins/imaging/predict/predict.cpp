@@ -22,6 +22,15 @@ constexpr int64_t kSamplesInPiece = 1 << 21;
 constexpr size_t kMostHeldPieces = 8192;
 constexpr int64_t kShownSamples = 3000;
 
+VisibilityColumn open_for_column(Host host, const std::string& path) {
+  try {
+    return host.open_file<VisibilityColumn>(path);
+  } catch (const Error& error) {
+    if (error.status() != FH_UNAVAILABLE) throw;
+    throw BadInput(path + ": this format cannot take a column; predict needs a Measurement Set");
+  }
+}
+
 class Predict : public Stage {
  public:
   static Description describe() {
@@ -51,7 +60,7 @@ class Predict : public Stage {
         gridder_(host.service<Gridder>()),
         predictor_(host.service<Predictor>()),
         parameters_(std::move(parameters)),
-        file_(host.open_file<VisibilityColumn>(parameters_["path"].text())) {}
+        file_(open_for_column(host, parameters_["path"].text())) {}
 
   StagePlan configure(const std::vector<Value>& /*inputs*/) override {
     const Host host = context_.host;

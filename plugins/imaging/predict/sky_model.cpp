@@ -6,22 +6,22 @@
 
 #include "common/figures.hpp"
 #include "common/sky_text.hpp"
-#include "common/text_table.hpp"
 #include "imaging/sky/source_list.hpp"
 
 namespace feedhorn::imaging {
 
 SkyModel::SkyModel(Host host, const std::string& path, SkyPosition centre, int bits) {
-  host.protect_input(path);
   if (!SkyImage::is_fits(path)) {
-    SourceList list = parse_source_list(read_text(path), path, centre);
-    if (list.polarised) host.warn(path + ": only Stokes I is predicted; Q, U and V are left out");
-    listed_ = std::move(list.sources);
+    listed_ = read_source_list(host, path, centre);
     count = std::ssize(listed_);
     return;
   }
   const SkyImage& image = image_.emplace(path);
+  host.protect_input(path);
   image.expect_centre(centre);
+  if (image.stokes != "I")
+    throw BadInput(path + ": this is a model of Stokes " + image.stokes +
+                   ", and only I can be predicted");
   if (image.per_beam) host.warn(path + " is in Jy/beam, but is taken as a model in Jy/pixel");
   pixels = image.fluxes();
   count = std::ssize(pixels) - std::ranges::count(pixels, 0.0);

@@ -53,6 +53,10 @@ SkyImage::SkyImage(std::string its_path) : path(std::move(its_path)) {
     if (card(fmt::format("NAXIS{}", axis)) != 1)
       throw BadInput(
           fmt::format("{}: axis {} has several planes; give each as a file", path, axis));
+    if (file.text(fmt::format("CTYPE{}", axis)) != "STOKES") continue;
+    // A parallel hand, with its negative code, stands for I.
+    const double code = card(fmt::format("CRVAL{}", axis));
+    stokes = code == 2 ? "Q" : code == 3 ? "U" : code == 4 ? "V" : "I";
   }
   if (const std::string cut = file.truncation(); !cut.empty())
     throw BadInput(fmt::format("{}: the file is truncated: {}", path, cut));

@@ -34,6 +34,7 @@ class SkyImage {
   SkyPosition centre{};
   double centre_x = 0, centre_y = 0;  ///< counted from 0
   bool per_beam = false;
+  std::string stokes = "I";
 
  private:
   [[noreturn]] void refuse_grid(const std::string& difference) const;

@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "common/sky_text.hpp"
+#include "common/text_table.hpp"
 
 namespace feedhorn::imaging {
 namespace {
@@ -40,7 +41,9 @@ std::vector<Text> split(Text line, Text separators) {
     } else if (separators.find(c) != Text::npos) {
       cells.push_back(trimmed(line.substr(start, at - start), " \t'\""));
       start = at + 1;
-    } else if (c == '[' || c == '"' || c == '\'') {
+    } else if (c == '[' ||
+               ((c == '"' || c == '\'') &&
+                (trimmed(line.substr(start, at - start)).empty() || line[at - 1] == '='))) {
       closer = c == '[' ? ']' : c;
     }
   }
@@ -108,6 +111,30 @@ class Columns {
 
   bool has(Text name) const { return by_name_.contains(lower_case(name)); }
 
+  std::vector<std::string> unknown_names() const {
+    constexpr std::array kKnown{"",
+                                "name",
+                                "type",
+                                "patch",
+                                "ra",
+                                "dec",
+                                "i",
+                                "q",
+                                "u",
+                                "v",
+                                "spectralindex",
+                                "logarithmicsi",
+                                "referencefrequency",
+                                "majoraxis",
+                                "minoraxis",
+                                "orientation"};
+    std::vector<std::string> names;
+    for (const auto& [name, column] : by_name_) {
+      if (std::ranges::count(kKnown, name) == 0) names.push_back(name);
+    }
+    return names;
+  }
+
   /// An empty cell takes the header's default.
   Text cell(std::span<const Text> cells, Text name) const {
     const auto found = by_name_.find(lower_case(name));
@@ -125,7 +152,8 @@ class Columns {
 /// Its errors do not yet name the file and the line.
 class Row {
  public:
-  Row(const Columns& columns, Text line) : columns_(columns), cells_(split(line, ",")) {
+  Row(const Columns& columns, Text line)
+      : columns_(columns), cells_(split(line.substr(0, line.find(" #")), ",")) {
     while (!cells_.empty() && cells_.back().empty()) cells_.pop_back();
     if (cells_.size() > columns.count) {
       throw BadInput(
@@ -151,7 +179,7 @@ class Row {
       throw wrong("Dec", "an angle within 90 degrees, such as -39.35.08.5 or -39.59deg");
     Source source = source_at({*ra, *dec}, centre);
     const std::string type = lower_case(text("Type"));
-    if (type == "gaussian") {
+    if (columns_.has("Type") ? type == "gaussian" : !text("MajorAxis").empty()) {
       source.major = number("MajorAxis") * units::kArcsecond;
       source.minor = number("MinorAxis") * units::kArcsecond;
       source.angle = number("Orientation", 0) * units::kDegree;
@@ -201,6 +229,22 @@ class Row {
   std::vector<Text> cells_;
 };
 
+std::vector<std::string> doubts_about(const std::vector<Source>& sources, const Columns& columns,
+                                      bool polarised) {
+  std::vector<std::string> doubts;
+  if (const auto names = columns.unknown_names(); !names.empty())
+    doubts.push_back(
+        fmt::format("these columns are unknown and left out: {}", fmt::join(names, ", ")));
+  if (polarised) doubts.emplace_back("only Stokes I is used; Q, U and V are left out");
+  if (sources.empty()) doubts.emplace_back("it lists no source");
+  if (const auto behind = std::ranges::count_if(
+          sources, [](const Source& source) { return source.n_minus_1 <= -1; });
+      behind > 0)
+    doubts.push_back(
+        fmt::format("{} sources lie more than 90 degrees from the phase centre", behind));
+  return doubts;
+}
+
 /// To a nanosecond of the unit, without a carry showing as 60.
 std::string sexagesimal(double value, char separator) {
   constexpr int64_t kSecond = 1'000'000'000;
@@ -214,6 +258,7 @@ std::string sexagesimal(double value, char separator) {
 
 SourceList parse_source_list(const std::string& text, const std::string& name, SkyPosition centre) {
   SourceList list;
+  bool polarised = false;
   std::optional<Columns> columns;
   int64_t number = 0;
   for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
@@ -234,14 +279,22 @@ SourceList parse_source_list(const std::string& text, const std::string& name, S
         const Row row(*columns, line);
         if (!row.is_source()) continue;
         list.sources.push_back(row.source(centre));
-        list.polarised |= row.is_polarised();
+        polarised |= row.is_polarised();
       }
     } catch (const BadInput& error) {
       throw BadInput(fmt::format("{}, line {}: {}", name, number, error.what()));
     }
   }
   if (!columns) throw BadInput(name + ": the source list is empty, without even a format line");
+  list.warnings = doubts_about(list.sources, *columns, polarised);
   return list;
+}
+
+std::vector<Source> read_source_list(Host host, const std::string& path, SkyPosition centre) {
+  host.protect_input(path);
+  SourceList list = parse_source_list(read_text(path), path, centre);
+  for (const std::string& warning : list.warnings) host.warn(fmt::format("{}: {}", path, warning));
+  return std::move(list.sources);
 }
 
 std::string format_source_list(const std::vector<Source>& sources, SkyPosition centre,

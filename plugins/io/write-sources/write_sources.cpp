@@ -17,7 +17,7 @@ class WriteSources : public Stage {
  public:
   static Description describe() {
     return {.name = "write-sources",
-            .summary = "Writes CLEAN's components, if there are any, in WSClean's text format",
+            .summary = "Writes CLEAN's components of Stokes I in WSClean's text format",
             .inputs = {kind::kImage},
             .parameters = {Parameter::path("prefix", "The file is named PREFIX-sources.txt")}};
   }
@@ -29,7 +29,8 @@ class WriteSources : public Stage {
     header_ = inputs[0];
     int64_t number = 0;
     for (const Value& part : header_["parts"].items()) {
-      if (part["is_main"].boolean() && part["products"].has("model")) {
+      if (part["is_main"].boolean() && part["products"].has("model") &&
+          part["stokes"].text() == "I") {
         const std::string path =
             fmt::format("{}-{}sources.txt", prefix_, part["labels"].items().at(0).text());
         files_[number] = {path, host_.output(path)};
