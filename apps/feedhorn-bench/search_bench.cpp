@@ -6,14 +6,47 @@
 #include <numeric>
 
 #include "cases.hpp"
+#include "common/parallel.hpp"
 #include "common/random.hpp"
 #include "common/text_table.hpp"
 #include "job.hpp"
+#include "stage_runs.hpp"
 #include "survey_case.hpp"
 #include "timing.hpp"
 
 namespace feedhorn::bench {
 namespace {
+
+/// With that of the stage which makes a survey as a stream.
+std::vector<std::filesystem::path> plugin_folders() {
+  std::vector<std::filesystem::path> folders = core::Catalogue::default_folders();
+  folders.push_back(folders.back() / "bench");
+  return folders;
+}
+
+void fill(const MemoryFile& file, const Survey& survey, int threads) {
+  const SurveyGenerator generator(survey, threads);
+  const std::string header = generator.sigproc_header();
+  file.write(0, header.data(), std::ssize(header));
+  std::vector pieces(threads, std::vector<uint8_t>(SurveyGenerator::kPiece * Survey::kChannels));
+  parallel_ranges(threads, survey.samples, SurveyGenerator::kPiece,
+                  [&](int64_t first, int64_t end, int thread) {
+                    generator.generate(first, end - first, pieces[thread].data());
+                    file.write(std::ssize(header) + first * Survey::kChannels,
+                               pieces[thread].data(), (end - first) * Survey::kChannels);
+                  });
+}
+
+Value source_of(const Survey& survey) {
+  std::vector<double> pulsars;
+  for (const Pulsar& it : survey.pulsars)
+    pulsars.insert(pulsars.end(), {it.period, it.dm, it.acceleration, it.snr});
+  return Value::map({{"plugin", "generate-survey"},
+                     {"sample_time", survey.sample_time},
+                     {"samples", survey.samples},
+                     {"seed", survey.seed},
+                     {"pulsars", pulsars}});
+}
 
 class Workshop {
  public:
@@ -32,27 +65,54 @@ class Workshop {
 
   std::string path(const char* name) const { return folder_ + "/" + name; }
 
-  /// Each run starts afresh, so it pays for its buffers. `stages` keeps only the first few.
-  Value time(const char* name, std::vector<std::string> variables, int repeats,
-             size_t stages = SIZE_MAX) const {
+  /// A shipped recipe, or its first few stages.
+  core::Recipe recipe(const char* name, std::vector<std::string> variables,
+                      size_t stages = SIZE_MAX, const Value& source = {}) const {
     core::Json document = core::Recipe::load(name).document();
     while (document["stages"].size() > stages) document["stages"].erase(stages);
+    if (!source.is_null()) document["stages"][0] = core::to_json(ValueView(source).get());
     core::Recipe recipe(name, document);
     variables.push_back("output=" + path("run"));
     recipe.assign(variables);
     recipe.use({"device=" + options_.device});
+    return recipe;
+  }
+
+  /// As a user's run would be, with backends that have yet to get their buffers.
+  Value run(const core::Recipe& recipe) const {
+    core::Job job(catalogue_, recipe, {.threads = options_.threads, .silent = true});
+    const double seconds = seconds_of([&] { job.run(); });
+    job.commit();
+    return Value::map(
+        {{"cold_seconds", seconds},
+         {"peak_memory", Value::copy_of(core::AbiValue(job.report()["peak_memory"]).get())}});
+  }
+
+  Value time(const core::Recipe& recipe) const {
+    Value cold = run(recipe);
+    if (options_.repeats == 0) return cold;
+    StageRuns runs(options_);
     std::vector<double> times;
-    Value report;
-    for (int run = 0; run <= repeats; ++run) {
-      core::Job job(catalogue_, recipe, {.threads = options_.threads, .silent = true});
-      times.push_back(seconds_of([&] { job.run(); }));
-      job.commit();
-      report = Value::copy_of(core::AbiValue(job.report()).get());
+    for (int i = 0; i <= options_.repeats; ++i) {
+      core::Recipe own = recipe;
+      own.assign({"output=" + runs.output_path()});
+      core::Json stages;
+      for (const core::StageSpec& spec : own.stages()) {
+        core::Json& stage = stages.emplace_back(spec.parameters);
+        stage["plugin"] = spec.plugin;
+        if (!spec.from.empty()) stage["from"] = spec.from;
+      }
+      times.push_back(runs.run(Value::copy_of(core::AbiValue(stages).get())));
     }
     Value phases;
-    for (const Value& stage : report["stages"].items())
-      phases.set(stage["id"].text(), Value(stage["phases"]).set("in all", stage["seconds"]));
-    return summary_of(times).set("phases", phases).set("peak_memory", report["peak_memory"]);
+    for (const std::string& id : runs.report()["stages"].keys()) {
+      const Value& stage = runs.report()["stages"][id];
+      phases.set(id, Value(stage["phases"]).set("in all", stage["seconds"]));
+    }
+    return summary_of(times)
+        .set("cold_seconds", cold["cold_seconds"])
+        .set("peak_memory", cold["peak_memory"])
+        .set("phases", phases);
   }
 
   std::vector<TableRow> candidates(const std::vector<TableColumn>& columns) const {
@@ -62,7 +122,7 @@ class Workshop {
  private:
   const Options& options_;
   std::string folder_;
-  core::Catalogue catalogue_;
+  core::Catalogue catalogue_{plugin_folders()};
 };
 
 Survey survey_of(const Options& options, double seconds) {
@@ -104,7 +164,8 @@ Value run_dedisperse(Host host, const Options& options) {
     survey.bursts.push_back({dm, top_hat ? std::round(sample) : sample, 100, top_hat});
     true_dms += fmt::format("{}{}", i == 0 ? "dm=" : ",", dm);
   }
-  const SurveyFile file(survey, false, host.threads());
+  const MemoryFile file;
+  fill(file, survey, host.threads());
   const std::string input = "input=" + file.path();
   const std::vector<std::string> variables{input, fmt::format("dm_max={}", dm_max),
                                            fmt::format("dm_step={}", step),
@@ -113,11 +174,11 @@ Value run_dedisperse(Host host, const Options& options) {
   untouched.emplace_back("normalise=false");
 
   Value result = Value::map({{"samples", survey.samples}, {"dms", dms}});
-  result.set("dedisperse", shop.time("search", untouched, options.repeats, 3));
-  result.set("whole_search", shop.time("search", variables, options.repeats));
+  result.set("dedisperse", shop.time(shop.recipe("search", untouched, 3)));
+  result.set("whole_search", shop.time(shop.recipe("search", variables)));
   result.set("bursts", kBursts).set("candidates", shop.candidates({{"snr"}}).size());
   const std::vector<double> fast = snrs_of(shop, survey);
-  shop.time("search", {input, true_dms, "method=exact"}, 0);
+  shop.run(shop.recipe("search", {input, true_dms, "method=exact"}));
   const std::vector<double> exact = snrs_of(shop, survey);
   for (const int kind : {0, 1}) {
     std::vector<double> kept;
@@ -153,13 +214,15 @@ Value run_fldo(Host host, const Options& options) {
          (random(4) - 0.5) * 8 * units::kLightSpeed * period / (length * length), kSnr});
   }
   list.close();
-  const bool pipe = options.text("input", "memory") == "pipe";
-  const SurveyFile file(survey, pipe, host.threads());
-  Value result = shop.time("fldo",
-                           {"input=" + file.path(), "candidates=" + shop.path("list.csv"),
-                            "prebin=" + options.text("prebin", "conservative"),
-                            "binning=" + options.text("binning", "nearest")},
-                           pipe ? 0 : options.repeats);
+  const MemoryFile file;
+  const std::vector<std::string> variables{"input=" + file.path(),
+                                           "candidates=" + shop.path("list.csv"),
+                                           "prebin=" + options.text("prebin", "conservative"),
+                                           "binning=" + options.text("binning", "nearest")};
+  const bool stream = options.text("input", "memory") == "stream";
+  if (!stream) fill(file, survey, host.threads());
+  Value result = stream ? shop.run(shop.recipe("fldo", variables, SIZE_MAX, source_of(survey)))
+                        : shop.time(shop.recipe("fldo", variables));
   std::vector<double> recovered;
 
   int row_number = 0;

@@ -1,12 +1,7 @@
 #include "survey_case.hpp"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
-#include <csignal>
+
 #include <cstring>
 
 #include "common/parallel.hpp"
@@ -17,49 +12,9 @@ namespace feedhorn::bench {
 namespace {
 
 constexpr int64_t kChannels = Survey::kChannels;
-constexpr double kTop = 1550 - 150.0 / kChannels;
-constexpr double kStep = -300.0 / kChannels;
 constexpr double kSigma = 16;
 constexpr double kWidthInSigmas = 2.35482;
 constexpr int64_t kNoiseBytes = int64_t{1} << 24;
-constexpr int64_t kPiece = 256;
-
-std::string header_of(const Survey& survey) {
-  std::string bytes;
-  const auto add = [&](auto value) {
-    bytes.append(reinterpret_cast<char*>(&value), sizeof(value));
-  };
-  const auto key = [&](const std::string& name) {
-    add(static_cast<int32_t>(name.size()));
-    bytes += name;
-  };
-  key("HEADER_START");
-  for (const auto& [name, value] : {std::pair<const char*, int64_t>{"nchans", kChannels},
-                                    {"nbits", 8},
-                                    {"nifs", 1},
-                                    {"nsamples", survey.samples}}) {
-    key(name);
-    add(static_cast<int32_t>(value));
-  }
-  for (const auto& [name, value] : {std::pair{"fch1", kTop},
-                                    {"foff", kStep},
-                                    {"tstart", 60000.0},
-                                    {"tsamp", survey.sample_time}}) {
-    key(name);
-    add(value);
-  }
-  key("HEADER_END");
-  return bytes;
-}
-
-bool write_fully(int descriptor, const void* data, int64_t count) {
-  for (int64_t done = 0; done < count;) {
-    const int64_t written = write(descriptor, static_cast<const char*>(data) + done, count - done);
-    if (written <= 0) return false;
-    done += written;
-  }
-  return true;
-}
 
 /// Spectra from some first sample.
 struct Piece {
@@ -116,10 +71,10 @@ void add_pulsar(const Survey& survey, const Pulsar& pulsar, uint64_t seed, const
 }  // namespace
 
 double Survey::lag(int64_t channel) const {
-  return pulsar::dispersion_delay(1, 1e6 * (kTop + kStep * channel), 1e6 * kTop) / sample_time;
+  return pulsar::dispersion_delay(1, frequency(channel), frequency(0)) / sample_time;
 }
 
-SurveyFile::SurveyFile(Survey survey, bool pipe, int threads)
+SurveyGenerator::SurveyGenerator(Survey survey, int threads)
     : survey_(std::move(survey)), noise_(kNoiseBytes + kChannels) {
   parallel_ranges(threads, std::ssize(noise_) / 2, 1 << 16, [&](int64_t first, int64_t end, int) {
     const auto code = [](double x) { return static_cast<uint8_t>(128.5 + kSigma * x); };
@@ -129,44 +84,37 @@ SurveyFile::SurveyFile(Survey survey, bool pipe, int threads)
       noise_[2 * i + 1] = code(pair.imag());
     }
   });
-  std::array ends{pipe ? -1 : memfd_create("survey", 0), -1};
-  if (pipe ? ::pipe(ends.data()) != 0 : ends[0] < 0) {
-    throw Error(std::string("cannot make the case's file: ") + std::strerror(errno));
-  }
-  descriptor_ = ends[0];
-  if (!pipe) {
-    write_all(descriptor_, threads);
-    return;
-  }
-  std::signal(SIGPIPE, SIG_IGN);
-  fcntl(ends[1], F_SETPIPE_SZ, 1 << 20);
-  writer_ = std::thread([this, end = ends[1], threads] {
-    write_all(end, (threads + 3) / 4);
-    close(end);
-  });
 }
 
-SurveyFile::~SurveyFile() {
-  close(descriptor_);
-  if (writer_.joinable()) writer_.join();
-}
-
-/// A failure to write shows as a short file, which the reader reports.
-void SurveyFile::write_all(int descriptor, int threads) const {
-  const std::string header = header_of(survey_);
-  const int64_t block = 4 * threads * kPiece;
-  std::vector<uint8_t> spectra(block * kChannels);
-  bool open = write_fully(descriptor, header.data(), std::ssize(header));
-  for (int64_t first = 0; open && first < survey_.samples; first += block) {
-    const int64_t count = std::min(block, survey_.samples - first);
-    parallel_ranges(threads, count, kPiece, [&](int64_t from, int64_t end, int /*thread*/) {
-      generate(first + from, end - from, &spectra[from * kChannels]);
-    });
-    open = write_fully(descriptor, spectra.data(), count * kChannels);
+std::string SurveyGenerator::sigproc_header() const {
+  std::string bytes;
+  const auto add = [&](auto value) {
+    bytes.append(reinterpret_cast<char*>(&value), sizeof(value));
+  };
+  const auto key = [&](const std::string& name) {
+    add(static_cast<int32_t>(name.size()));
+    bytes += name;
+  };
+  key("HEADER_START");
+  for (const auto& [name, value] : {std::pair<const char*, int64_t>{"nchans", kChannels},
+                                    {"nbits", 8},
+                                    {"nifs", 1},
+                                    {"nsamples", survey_.samples}}) {
+    key(name);
+    add(static_cast<int32_t>(value));
   }
+  for (const auto& [name, value] : {std::pair{"fch1", Survey::frequency(0) / 1e6},
+                                    {"foff", Survey::kChannelStep / 1e6},
+                                    {"tstart", 60000.0},
+                                    {"tsamp", survey_.sample_time}}) {
+    key(name);
+    add(value);
+  }
+  key("HEADER_END");
+  return bytes;
 }
 
-void SurveyFile::generate(int64_t first, int64_t count, uint8_t* spectra) const {
+void SurveyGenerator::generate(int64_t first, int64_t count, uint8_t* spectra) const {
   // Each spectrum is a random stretch of one long run of noise.
   for (int64_t t = 0; t < count; ++t) {
     std::memcpy(spectra + t * kChannels,

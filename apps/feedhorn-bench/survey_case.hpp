@@ -1,8 +1,9 @@
-// A seeded filterbank of 4096 channels from 1550 down to 1250 MHz, as a file in memory or a pipe.
+// A seeded filterbank of 4096 channels from 1550 down to 1250 MHz.
 #pragma once
 
+#include <cstdint>
 #include <string>
-#include <thread>
+
 #include <vector>
 
 namespace feedhorn::bench {
@@ -20,6 +21,9 @@ struct Pulsar {
 
 struct Survey {
   static constexpr int64_t kChannels = 4096;
+  static constexpr double kChannelStep = -300e6 / kChannels;
+
+  static double frequency(int64_t channel) { return 1550e6 + kChannelStep * (channel + 0.5); }
 
   double sample_time = 50e-6;
   int64_t samples = 0;
@@ -32,24 +36,19 @@ struct Survey {
   double lag(int64_t channel) const;
 };
 
-class SurveyFile {
+class SurveyGenerator {
  public:
-  /// A pipe is generated while it is read, and can be read once.
-  SurveyFile(Survey survey, bool pipe, int threads);
-  SurveyFile(const SurveyFile&) = delete;
-  SurveyFile& operator=(const SurveyFile&) = delete;
-  ~SurveyFile();
+  /// The spectra depend on the seed alone if they are made in pieces of this many.
+  static constexpr int64_t kPiece = 1024;
 
-  std::string path() const { return "/proc/self/fd/" + std::to_string(descriptor_); }
+  SurveyGenerator(Survey survey, int threads);
 
- private:
-  void write_all(int descriptor, int threads) const;
+  std::string sigproc_header() const;
   void generate(int64_t first, int64_t count, uint8_t* spectra) const;
 
+ private:
   Survey survey_;
   std::vector<uint8_t> noise_;
-  int descriptor_ = -1;
-  std::thread writer_;
 };
 
 }  // namespace feedhorn::bench

@@ -1,11 +1,12 @@
 """Folding and optimising candidates, and the lists that they come in."""
 
 import json
+import subprocess
 
 import numpy as np
 import pytest
 from astropy.io import fits
-from driver import Feedhorn
+from driver import BUILD, Feedhorn
 from survey import DISPERSION, LIGHT_SPEED, Survey, candidates
 
 HEADER = "period_s,dm,accel_m_s2\n"
@@ -269,3 +270,15 @@ def test_bad_lists_are_refused(feedhorn, text, saying):
     feedhorn.refuses(
         "run", "fldo", input="in.fil", candidates="list.txt", saying=["list.txt", *saying]
     )
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "fldo --set seconds=1 --set candidates=2 --set input=stream --set tolerance=0.3",
+        "dedisperse --set seconds=0.4 --set dms=100 --set dm_max=25 --repeats 0",
+    ],
+)
+def test_the_benchmarks_check_their_answers(words):
+    command = [BUILD / "bin/feedhorn-bench", *words.split(), "--device", "cpu"]
+    assert json.loads(subprocess.check_output(command))["samples"] > 0

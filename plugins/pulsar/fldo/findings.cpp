@@ -9,7 +9,7 @@ namespace feedhorn::pulsar::search {
 namespace {
 
 constexpr size_t kTableRows = 30;
-constexpr int kCurvePoints = 65;
+constexpr int kCurvePoints = 49;
 
 /// Point i of a curve across the search.
 double along(double lowest, double highest, double i) {
