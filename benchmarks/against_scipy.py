@@ -106,8 +106,10 @@ def cusparse_seconds(matrix: Matrix, rhs: NDArray[Any]) -> float:
         return min(seconds_of(twenty) for _ in range(3)) / 20
 
     on_gpu = cupyx.scipy.sparse.csr_matrix(matrix)
-    backward = min(product(on_gpu, True), product(on_gpu.T.tocsr(), False))
-    return product(on_gpu, False) + backward
+    forward, called = product(on_gpu, False), product(on_gpu, True)
+    stored = product(on_gpu.T.tocsr(), False)
+    print(f"  cuSPARSE: A {1e3 * forward:.3f} ms, A' {1e3 * called:.3f}, stored {1e3 * stored:.3f}")
+    return forward + min(called, stored)
 
 
 def general_seconds(folder: Path, options: list[str], iterations: int) -> dict[str, float]:

@@ -62,7 +62,7 @@ struct StepValues {
 /// The four splines on each axis that a lane's rows now touch. It only moves forward.
 struct AttitudeWindow {
   int first;
-  double x[kAttitudeTerms];
+  double x[kAttitudeTerms] = {};
   double sums[kAttitudeTerms] = {};
 
   __device__ void load(const Columns& columns, const double* all_x) {

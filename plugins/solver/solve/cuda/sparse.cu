@@ -1,6 +1,7 @@
 // Short rows are grouped into tiles of about equally many entries. A thread block reads a tile in
 // order, leaves the products in shared memory, and sums each row from there. Long rows go to single
 // warps, which use no shared memory and so leave the whole cache to the gathers.
+#include <algorithm>
 #include <bit>
 
 #include "common/launch.cuh"
@@ -13,6 +14,9 @@ constexpr int kEntriesOfThread = 8;
 constexpr int kTileEntries = kBlockThreads * kEntriesOfThread;
 
 constexpr int kLongRow = 128;
+constexpr int kPiece = kTileEntries / 2;
+/// Neighbouring rows often gather the same elements, which they share if they are in one block.
+constexpr int kRunThreads = 512;
 
 struct Tile {
   int64_t first_entry;
@@ -79,7 +83,7 @@ __global__ void __launch_bounds__(kBlockThreads)
   }
 }
 
-__global__ void __launch_bounds__(kBlockThreads)
+__global__ void __launch_bounds__(kRunThreads, 4)
     multiply_runs(const Run* runs, int64_t count, const int32_t* columns, const double* values,
                   const double* x, double keep, double* y, double* partial) {
   constexpr int kAtOnce = 4;
@@ -138,10 +142,12 @@ struct Schedule {
                          static_cast<int>(std::bit_floor<uint64_t>(team))});
       }
     }
+    // Long runs first, so that a block's warps end together, and the last blocks end soon.
+    std::ranges::sort(
+        runs, {}, [](const Run& run) { return std::pair(run.entries < kPiece, run.first_entry); });
   }
 
   void split(int row, int64_t first, int64_t end) {
-    constexpr int kPiece = kTileEntries / 2;
     split_rows.push_back({row, pieces, static_cast<int>(divide_up(end - first, kPiece))});
     for (int64_t at = first; at < end; at += kPiece) {
       runs.push_back({at, static_cast<int>(std::min<int64_t>(kPiece, end - at)), ~pieces++});
@@ -173,8 +179,8 @@ class Product {
     const auto* values = values_.data<double>();
     launch(context_, multiply_tiles, tiles_.size(), kBlockThreads, tiles_.data(), ends_.data(),
            columns, values, x, keep, y);
-    launch(context_, multiply_runs, blocks_for(32 * runs_.size()), kBlockThreads, runs_.data(),
-           runs_.size(), columns, values, x, keep, y, partial_.data());
+    launch(context_, multiply_runs, blocks_for(32 * runs_.size(), kRunThreads), kRunThreads,
+           runs_.data(), runs_.size(), columns, values, x, keep, y, partial_.data());
     launch(context_, finish_split_rows, split_rows_.size(), 32, split_rows_.data(), partial_.data(),
            keep, y);
   }
