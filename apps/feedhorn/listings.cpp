@@ -1,6 +1,8 @@
 #include "listings.hpp"
 
 #include <fmt/core.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <set>
@@ -43,8 +45,28 @@ void print_map(const Json& map, int indent) {
   }
 }
 
+/// A listing loads every library, so it tries other people's in a child process first.
+bool crashes_when_loaded(const PluginEntry& entry) {
+  if (entry.library.parent_path() == Catalogue::shipped_folder()) return false;
+  std::fflush(stdout);
+  const pid_t child = fork();
+  if (child == 0) {
+    // Failures that can be caught are met again, and shown, by the parent.
+    try {
+      entry.load();
+    } catch (const std::exception&) {
+      _exit(0);
+    }
+    _exit(0);
+  }
+  int status = 0;
+  return child > 0 && waitpid(child, &status, 0) == child && status != 0;
+}
+
 /// Why the plugin cannot run here, or "".
 std::string obstacle(Session& session, const PluginEntry& entry) {
+  if (crashes_when_loaded(entry))
+    return entry.library.filename().string() + " ends the process that loads it";
   try {
     entry.load();
     if (entry.role == "device") session.service("device", entry.device);

@@ -11,14 +11,42 @@
 #include "failure.hpp"
 #include "library.hpp"
 #include "machine.hpp"
-#include "parameters.hpp"
 #include "wording.hpp"
 
 namespace feedhorn::core {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+PluginEntry entry_of(const Json& description, fs::path library) {
+  check_description(description);
+  return {description["name"],
+          description["role"],
+          description.value("device", "cpu"),
+          description.value("priority", 0),
+          description,
+          description.value("parameters", Json::array()),
+          std::move(library)};
+}
+
+PluginEntry read_manifest(const fs::path& manifest) {
+  if (!fs::is_regular_file(manifest)) throw Failure("it is not a file");
+  const Json content = read_json(manifest);
+  if (!content.contains("feedhorn_plugin") || !content["feedhorn_plugin"].is_number_unsigned())
+    throw Failure("it is not a plugin's manifest");
+  check_abi_revision(content["feedhorn_plugin"]);
+  const Json library = content.value("library", Json());
+  if (!library.is_string() || plain_text(library).find('/') != std::string::npos)
+    throw Failure("\"library\" must name a file beside the manifest");
+  return entry_of(content.value("description", Json()),
+                  manifest.parent_path() / plain_text(library));
+}
+
+}  // namespace
+
 const fh_plugin& PluginEntry::load() const {
+  if (built_in != nullptr) return *built_in;
   const fh_plugin& plugin = load_library(library);
   if (to_json(plugin.description) != description) {
     throw Failure(library.string() + " does not match its manifest; build it again",
@@ -26,6 +54,8 @@ const fh_plugin& PluginEntry::load() const {
   }
   return plugin;
 }
+
+fs::path Catalogue::shipped_folder() { return install_prefix() / "lib" / "feedhorn"; }
 
 std::vector<fs::path> Catalogue::default_folders() {
   std::vector<fs::path> folders;
@@ -35,7 +65,7 @@ std::vector<fs::path> Catalogue::default_folders() {
   for (std::string folder; std::getline(list, folder, ':');) {
     if (!folder.empty()) folders.emplace_back(folder);
   }
-  folders.push_back(install_prefix() / "lib" / "feedhorn");
+  folders.push_back(shipped_folder());
   return folders;
 }
 
@@ -48,12 +78,13 @@ Catalogue::Catalogue(const std::vector<fs::path>& folders) {
     for (const auto& file : fs::directory_iterator(folder, error)) {
       if (file.path().string().ends_with(".plugin.json")) manifests.insert(file.path());
     }
-    if (error) {
-      warnings_.push_back(fmt::format("plugin folder {}: {}", folder.string(), error.message()));
+    if (error || manifests.empty()) {
+      warnings_.push_back(fmt::format("plugin folder {}: {}", folder.string(),
+                                      error ? error.message() : "it holds no *.plugin.json"));
     }
     for (const fs::path& manifest : manifests) {
       try {
-        add(manifest);
+        add(read_manifest(manifest));
       } catch (const std::exception& problem) {
         warnings_.push_back(fmt::format("ignoring {}: {}", manifest.string(), problem.what()));
       }
@@ -64,19 +95,13 @@ Catalogue::Catalogue(const std::vector<fs::path>& folders) {
   });
 }
 
-void Catalogue::add(const fs::path& manifest) {
-  const Json content = read_json(manifest);
-  const Json& description = content.at("description");
-  PluginEntry entry{description.at("name"),
-                    description.at("role"),
-                    description.value("device", "cpu"),
-                    description.value("priority", 0),
-                    description,
-                    description.value("parameters", Json::array()),
-                    manifest.parent_path() / content.at("library").get<std::string>()};
-  parameter_names(entry.parameters);  // throws now, not later, if one has no name
+void Catalogue::add_built_in(const fh_plugin& plugin) {
+  entries_.emplace_back(entry_of(to_json(plugin.description), {})).built_in = &plugin;
+}
+
+void Catalogue::add(PluginEntry entry) {
   for (const PluginEntry& other : entries_) {
-    const bool same_folder = other.library.parent_path() == manifest.parent_path();
+    const bool same_folder = other.library.parent_path() == entry.library.parent_path();
     if (other.name == entry.name && other.role == entry.role &&
         (!same_folder || other.device == entry.device)) {
       warnings_.push_back(fmt::format("the plugin '{}' in {} hides {}", entry.name,

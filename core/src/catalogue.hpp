@@ -19,6 +19,7 @@ struct PluginEntry {
   Json description;
   Json parameters;
   std::filesystem::path library;
+  const fh_plugin* built_in = nullptr;  ///< in place of a library
 
   /// Also checks that the library still matches its manifest.
   const fh_plugin& load() const;
@@ -26,11 +27,15 @@ struct PluginEntry {
 
 class Catalogue {
  public:
+  static std::filesystem::path shipped_folder();
   /// The folders of FEEDHORN_PLUGIN_PATH, then the shipped one.
   static std::vector<std::filesystem::path> default_folders();
 
   /// A name in an earlier folder hides the same name in later ones.
   explicit Catalogue(const std::vector<std::filesystem::path>& folders = default_folders());
+
+  /// A plugin that is part of this program. Add it before any session starts.
+  void add_built_in(const fh_plugin& plugin);
 
   /// Ordered by role, then by falling priority, then by name.
   const std::vector<PluginEntry>& entries() const { return entries_; }
@@ -45,7 +50,7 @@ class Catalogue {
   const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
-  void add(const std::filesystem::path& manifest);
+  void add(PluginEntry entry);
 
   std::vector<PluginEntry> entries_;
   std::vector<std::string> warnings_;

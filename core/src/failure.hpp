@@ -23,4 +23,16 @@ class Failure : public std::runtime_error {
   fh_status status_;
 };
 
+/// Calls into a plugin, which may break the ABI's rule and throw.
+template <class Call>
+auto contain_exceptions(Call&& call) {
+  try {
+    return call();
+  } catch (const std::exception& error) {
+    throw Failure(std::string("it threw an exception: ") + error.what(), FH_FAILED);
+  } catch (...) {
+    throw Failure("it threw an exception of unknown type", FH_FAILED);
+  }
+}
+
 }  // namespace feedhorn::core

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "failure.hpp"
 #include "session.hpp"
@@ -114,7 +115,8 @@ Instance::Instance(Session& session, const PluginEntry& entry, Json parameters, 
   parameters_ = std::move(parameters);
   const Clock::time_point start = Clock::now();
   const fh_plugin& plugin = entry.load();
-  check(plugin.create(&host_, AbiValue(parameters_).get(), &self_));
+  check(contain_exceptions(
+      [&] { return plugin.create(&host_, AbiValue(parameters_).get(), &self_); }));
   plugin_ = &plugin;
   add_host_time("start-up", seconds_since(start));
 }
@@ -140,7 +142,9 @@ const void* Instance::table(const char* interface, uint32_t revision) const {
 void Instance::check(fh_status status) {
   if (status == FH_OK) return;
   const bool known = status == FH_BAD_INPUT || status == FH_UNAVAILABLE;
-  throw Failure(last_message, known ? status : FH_FAILED);
+  std::string message = std::exchange(last_message, "");
+  if (message.empty() && status != FH_UNAVAILABLE) message = "it failed without a message";
+  throw Failure(message, known ? status : FH_FAILED);
 }
 
 void Instance::lend(const std::shared_ptr<Instance>& provider, const char* interface,

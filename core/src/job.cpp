@@ -44,7 +44,7 @@ Job::Job(const Catalogue& catalogue, Recipe recipe, JobOptions options)
       options_(std::move(options)),
       started_(utc_now()),
       session_(catalogue, recipe_.bindings(), options_.threads, options_.silent),
-      pipeline_(session_, recipe_.stages()) {
+      pipeline_(session_, options_.stages.empty() ? recipe_.stages() : options_.stages) {
   session_.extend_report = [this](Json& report) { extend(report); };
   if (!options_.report_path.empty()) {
     report_temporary_ = session_.outputs().add(options_.report_path);

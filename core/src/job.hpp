@@ -13,8 +13,9 @@ namespace feedhorn::core {
 struct JobOptions {
   int threads = 0;
   std::string report_path = {};
-  std::string command = {};  ///< as the user typed it, for the record
-  bool silent = false;       ///< warnings are only kept
+  std::string command = {};            ///< as the user typed it, for the record
+  bool silent = false;                 ///< warnings are only kept
+  std::vector<StageSpec> stages = {};  ///< if any, in place of the recipe's
 };
 
 class Job {

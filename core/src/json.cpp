@@ -12,28 +12,84 @@
 namespace feedhorn::core {
 namespace {
 
-constexpr int kMaxDepth = 64;
-constexpr size_t kMaxFileBytes = size_t{16} << 20;
+constexpr size_t kMaxBytes = size_t{16} << 20;
+constexpr size_t kMaxDepth = 64;
+constexpr size_t kMaxKeys = 1024;
+constexpr size_t kMaxValues = 1'000'000;
+
+/// A first pass that builds no tree, so that text beyond the limits costs little.
+class Limits : public nlohmann::json_sax<Json> {
+ public:
+  bool null() override { return count(); }
+  bool boolean(bool /*value*/) override { return count(); }
+  bool number_integer(int64_t /*value*/) override { return count(); }
+  bool number_unsigned(uint64_t /*value*/) override { return count(); }
+  bool number_float(double /*value*/, const std::string& /*text*/) override { return count(); }
+  bool binary(binary_t& /*value*/) override { return count(); }
+  bool string(std::string& text) override {
+    refuse_nul(text);
+    return count();
+  }
+
+  bool start_object(size_t /*length*/) override { return descend(); }
+  bool start_array(size_t /*length*/) override { return descend(); }
+  bool end_object() override { return ascend(); }
+  bool end_array() override { return ascend(); }
+
+  bool key(std::string& name) override {
+    refuse_nul(name);
+    std::set<std::string>& keys = keys_by_level_.back();
+    if (!keys.insert(name).second)
+      throw Failure(fmt::format("the key {:.80} is given twice", to_text(name)));
+    if (keys.size() > kMaxKeys)
+      throw Failure(fmt::format("an object has more than {} keys", kMaxKeys));
+    return true;
+  }
+
+  bool parse_error(size_t /*position*/, const std::string& /*token*/,
+                   const Json::exception& error) override {
+    const std::string message = error.what();
+    throw Failure("not valid JSON: " + message.substr(message.find(']') + 2, 300));
+  }
+
+  /// It would end the text early, for the parser and for plugins.
+  static void refuse_nul(const std::string& text) {
+    if (text.find('\0') != std::string::npos) throw Failure("it holds a NUL character");
+  }
+
+ private:
+  bool count() {
+    if (++values_ > kMaxValues) throw Failure(fmt::format("more than {} values", kMaxValues));
+    return true;
+  }
+
+  bool descend() {
+    keys_by_level_.emplace_back();
+    if (keys_by_level_.size() > kMaxDepth)
+      throw Failure(fmt::format("nested deeper than {} levels", kMaxDepth));
+    return count();
+  }
+
+  bool ascend() {
+    keys_by_level_.pop_back();
+    return true;
+  }
+
+  size_t values_ = 0;
+  std::vector<std::set<std::string>> keys_by_level_;
+};
 
 }  // namespace
 
 Json parse_json(const std::string& text) {
-  std::vector<std::set<std::string>> open_objects;
-  const auto check = [&](int depth, Json::parse_event_t event, Json& parsed) {
-    if (depth > kMaxDepth) throw Failure(fmt::format("nested deeper than {} levels", kMaxDepth));
-    if (event == Json::parse_event_t::object_start) open_objects.emplace_back();
-    if (event == Json::parse_event_t::object_end) open_objects.pop_back();
-    if (event == Json::parse_event_t::key && !open_objects.back().insert(parsed).second) {
-      throw Failure(fmt::format("the key {} is given twice", to_text(parsed)));
-    }
-    return true;
-  };
-  try {
-    return Json::parse(text, check, /*allow_exceptions=*/true, /*ignore_comments=*/true);
-  } catch (const Json::exception& error) {
-    const std::string message = error.what();
-    throw Failure("not valid JSON: " + message.substr(message.find(']') + 2));
-  }
+  if (text.size() > kMaxBytes) throw Failure("larger than 16 MiB, the limit for JSON");
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
+    throw Failure("this is UTF-16 text; save it as UTF-8");
+  Limits::refuse_nul(text);
+  Limits limits;
+  Json::sax_parse(text, &limits, Json::input_format_t::json, /*strict=*/true,
+                  /*ignore_comments=*/true);
+  return Json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
 }
 
 Json read_json(const std::filesystem::path& path) {
@@ -42,12 +98,9 @@ Json read_json(const std::filesystem::path& path) {
     if (!file) throw Failure(std::strerror(errno));
     std::string text;
     std::string piece(size_t{1} << 14, '\0');
-    while (file.read(piece.data(), std::ssize(piece)) || file.gcount() > 0) {
+    while (file && text.size() <= kMaxBytes) {
+      file.read(piece.data(), std::ssize(piece));
       text.append(piece, 0, file.gcount());
-      if (text.size() > kMaxFileBytes) throw Failure("larger than 16 MiB, the limit for JSON");
-    }
-    if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-      throw Failure("this is UTF-16 text; save it as UTF-8");
     }
     return parse_json(text);
   } catch (const Failure& failure) {
@@ -78,7 +131,7 @@ Json to_json(const fh_value* value) {
     case FH_REAL:
       return value->real;
     case FH_TEXT:
-      return value->text;
+      return value->text == nullptr ? "" : value->text;
     case FH_LIST: {
       Json list = Json::array();
       for (uint64_t i = 0; i < value->count; ++i) list.push_back(to_json(value->items[i]));

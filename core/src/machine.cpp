@@ -1,5 +1,7 @@
 #include "machine.hpp"
 
+#include <dlfcn.h>
+#include <link.h>
 #include <sched.h>
 
 #include <cmath>
@@ -20,12 +22,26 @@ std::string field_of(const char* path, const char* key) {
   return "";
 }
 
+/// The program or the shared library that holds this code.
+std::filesystem::path own_file() noexcept {
+  Dl_info symbol{};
+  void* found = nullptr;
+  dladdr1(reinterpret_cast<void*>(&own_file), &symbol, &found, RTLD_DL_LINKMAP);
+  const char* library = found == nullptr ? "" : static_cast<link_map*>(found)->l_name;
+  std::error_code ignored;
+  return std::filesystem::canonical(*library == 0 ? "/proc/self/exe" : library, ignored);
+}
+
+// Found while loading, since a library's name may be relative to a directory that is then left.
+const std::filesystem::path kOwnFile = own_file();
+
 }  // namespace
 
 const char* version() { return FEEDHORN_VERSION; }
 
 std::filesystem::path install_prefix() {
-  return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
+  if (kOwnFile.empty()) throw std::runtime_error("cannot find where Feedhorn is installed");
+  return kOwnFile.parent_path().parent_path();
 }
 
 std::vector<double> allowed_cores(int process) {

@@ -10,7 +10,7 @@ namespace feedhorn::core {
 
 const char* version();
 
-/// The folder above the one that holds the program.
+/// The folder above the one that holds the program, or libfeedhorn in another program.
 std::filesystem::path install_prefix();
 
 /// For each core, 1 if the process (0: this one) may run on it.

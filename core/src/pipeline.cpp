@@ -121,8 +121,11 @@ void Pipeline::configure(Node& node) {
     check_kind(kinds[port], source, source.header.value("kind", ""));
     headers.push_back(source.header);
   }
+  // The reply may point into these.
+  const AbiValue inputs(headers);
   const fh_value* reply = nullptr;
-  Instance::check(node.stage->configure(node.instance->self(), AbiValue(headers).get(), &reply));
+  Instance::check(contain_exceptions(
+      [&] { return node.stage->configure(node.instance->self(), inputs.get(), &reply); }));
   const Json plan = to_json(reply);
   if (const std::string kind = output_kind(node); !kind.empty()) {
     node.header = plan_entry(plan, "header", Json::object());
@@ -156,7 +159,8 @@ void Pipeline::prepare(size_t position) {
   if (!is_read && !node.header.is_null()) {
     session_.console().warn(fmt::format("no stage reads the output of '{}'", node.id));
   }
-  Instance::check(node.stage->prepare(node.instance->self(), AbiValue(requests).get()));
+  Instance::check(contain_exceptions(
+      [&] { return node.stage->prepare(node.instance->self(), AbiValue(requests).get()); }));
 }
 
 std::map<std::string, uint64_t> Pipeline::fixed_memory() const {

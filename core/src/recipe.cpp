@@ -16,6 +16,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kRecipeVersion = 1;
+constexpr size_t kMaxStages = 1000;
+constexpr size_t kMaxSubstitutedBytes = size_t{16} << 20;
 
 fs::path shipped_folder() { return install_prefix() / "share" / "feedhorn" / "recipes"; }
 
@@ -107,7 +109,7 @@ Recipe::Recipe(std::string name, Json document)
 
 void Recipe::validate() {
   require(document_.is_object(), "a recipe is a JSON object");
-  allow_only(document_, {"feedhorn", "help", "vars", "use", "stages"}, "recipe key");
+  allow_only(document_, {"$schema", "feedhorn", "help", "vars", "use", "stages"}, "recipe key");
   require(document_.contains("feedhorn"), "a recipe must begin with \"feedhorn\": 1");
   require(document_["feedhorn"] == kRecipeVersion,
           fmt::format("recipe version {} is not known to this Feedhorn, which reads {}",
@@ -123,6 +125,8 @@ void Recipe::validate() {
   }
   require(document_["stages"].is_array() && !document_["stages"].empty(),
           "\"stages\" must be a list of one stage or more");
+  require(document_["stages"].size() <= kMaxStages,
+          fmt::format("a recipe may have {} stages at most", kMaxStages));
 }
 
 void Recipe::assign(const std::vector<std::string>& assignments) {
@@ -158,17 +162,21 @@ void Recipe::use(const std::vector<std::string>& choices) {
   }
 }
 
-Json Recipe::variable(const std::string& name) const {
+Json Recipe::variable(const std::string& name, size_t& bytes) const {
   const Json& vars = document_["vars"];
-  require(vars.contains(name), unknown_name("variable", name, keys_of(vars)));
-  require(vars[name].contains("default"),
-          fmt::format("{}=... is required: {}", name,
-                      plain_text(vars[name].value("help", Json("it has no default")))));
+  if (!vars.contains(name)) throw Failure(unknown_name("variable", name, keys_of(vars)));
+  if (!vars[name].contains("default")) {
+    throw Failure(fmt::format("{}=... is required: {}", name,
+                              plain_text(vars[name].value("help", Json("it has no default")))));
+  }
+  // Each use counts for something, so that empty values cannot be used without end.
+  bytes += std::max<size_t>(256, to_text(vars[name]["default"]).size());
+  require(bytes <= kMaxSubstitutedBytes, "the variables expand to more than 16 MiB");
   return vars[name]["default"];
 }
 
 /// A lone "${name}" keeps the variable's type. A null variable makes the whole text null.
-Json Recipe::substitute_text(const std::string& text) const {
+Json Recipe::substitute_text(const std::string& text, size_t& bytes) const {
   std::string result;
   for (size_t at = 0; at < text.size();) {
     if (text.compare(at, 3, "$${") == 0) {
@@ -176,9 +184,10 @@ Json Recipe::substitute_text(const std::string& text) const {
       at += 3;
     } else if (text.compare(at, 2, "${") == 0) {
       const size_t close = text.find('}', at);
-      require(close != std::string::npos, fmt::format("'{}' lacks a closing brace", text));
+      if (close == std::string::npos)
+        throw Failure(fmt::format("'{}' lacks a closing brace", text));
       const std::string name = text.substr(at + 2, close - at - 2);
-      Json value = variable(name);
+      Json value = variable(name, bytes);
       if (value.is_null() || (at == 0 && close + 1 == text.size())) return value;
       require(!value.is_structured(), fmt::format("{}: expected a single value", name));
       result += plain_text(value);
@@ -190,18 +199,19 @@ Json Recipe::substitute_text(const std::string& text) const {
   return result;
 }
 
-Json Recipe::substitute(const Json& value) const {
-  if (value.is_string()) return substitute_text(value);
+Json Recipe::substitute(const Json& value, size_t& bytes) const {
+  if (value.is_string()) return substitute_text(value, bytes);
   Json result = value;
   if (value.is_structured()) {
-    for (Json& item : result) item = substitute(item);
+    for (Json& item : result) item = substitute(item, bytes);
   }
   return result;
 }
 
 Bindings Recipe::bindings() const {
   try {
-    Bindings bindings = parse_bindings(substitute(document_["use"]));
+    size_t bytes = 0;
+    Bindings bindings = parse_bindings(substitute(document_["use"], bytes));
     for (const auto& [role, keys] : inherited_keys_) {
       Binding& binding = bindings[role];
       for (const std::string& key : keys) {
@@ -218,14 +228,15 @@ Bindings Recipe::bindings() const {
 
 std::vector<StageSpec> Recipe::stages() const {
   std::vector<StageSpec> stages;
-  const auto taken = [&](const std::string& id) {
-    return std::ranges::count(stages, id, &StageSpec::id) != 0;
-  };
+  std::set<std::string> taken;
+  std::map<std::string, int> unnamed;
+  size_t bytes = 0;
   for (const Json& stage : document_["stages"]) {
     try {
-      StageSpec spec = parse_stage(substitute(stage));
-      require(!taken(spec.id), fmt::format("the id '{}' is used twice", spec.id));
-      for (int n = 1; spec.id.empty() || taken(spec.id); ++n) {
+      StageSpec spec = parse_stage(substitute(stage, bytes));
+      require(!taken.contains(spec.id), fmt::format("the id '{}' is used twice", spec.id));
+      while (spec.id.empty() || !taken.insert(spec.id).second) {
+        const int n = ++unnamed[spec.plugin];
         spec.id = n == 1 ? spec.plugin : fmt::format("{}-{}", spec.plugin, n);
       }
       stages.push_back(std::move(spec));

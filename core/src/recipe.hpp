@@ -51,9 +51,10 @@ class Recipe {
 
  private:
   void validate();
-  Json substitute(const Json& value) const;
-  Json substitute_text(const std::string& text) const;
-  Json variable(const std::string& name) const;
+  // `bytes` counts what has been put in so far, which has a limit.
+  Json substitute(const Json& value, size_t& bytes) const;
+  Json substitute_text(const std::string& text, size_t& bytes) const;
+  Json variable(const std::string& name, size_t& bytes) const;
 
   std::string name_;
   Json document_;

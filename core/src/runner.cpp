@@ -90,7 +90,7 @@ class Runner {
     const fh_outlet outlet{sizeof(fh_outlet), &queue, emit};
     const Clock::time_point start = Clock::now();
     try {
-      Instance::check(call(node, &outlet));
+      Instance::check(contain_exceptions([&] { return call(node, &outlet); }));
     } catch (const Failure& failure) {
       throw failure.within(node.instance->label());
     }

@@ -183,16 +183,25 @@ std::shared_ptr<Instance> Session::service(const std::string& role, const std::s
   // Stages without GPU code get the CPU device, whichever device the run uses.
   const std::string wanted = role == "device" ? "auto" : bindings_[role].plugin;
   std::vector<std::string> reasons;
+  std::optional<Failure> broken;
   for (const PluginEntry* entry : catalogue_.of_role(role)) {
     const bool eligible = wanted == "auto" ? entry->priority >= 0 : wanted == entry->name;
     if (!eligible || !serves(*entry, device)) continue;
     try {
       return start(*entry);
     } catch (const Failure& failure) {
+      // Among ranks a failure may be one rank's alone, and then they would choose differently.
+      if (failure.status() == FH_FAILED && wanted == "auto" && role != "comm" &&
+          world_.ranks() == 1) {
+        console_.warn(fmt::format("passing over {}", failure.what()));
+        if (!broken) broken = failure;
+        continue;
+      }
       if (failure.status() != FH_UNAVAILABLE) throw;
       reasons.emplace_back(failure.what());
     }
   }
+  if (broken) throw Failure(*broken);
   if (!reasons.empty()) throw Failure(join(reasons, "; "));
   throw Failure(fmt::format("{}={}: no plugin for device={} is installed", role, wanted, device));
 }
@@ -210,19 +219,25 @@ std::shared_ptr<Instance> Session::open_file(const std::string& path) {
   if (access(path.c_str(), R_OK) != 0) throw Failure(std::strerror(errno)).within(path);
   outputs_.protect(path);
   std::vector<std::string> formats;
+  std::optional<Failure> broken;
   std::vector<std::string> reasons;
   for (const PluginEntry* entry : catalogue_.of_role("format")) {
     formats.push_back(entry->name);
     if (!may_be_of_format(path, *entry)) continue;
     try {
-      return std::make_shared<Instance>(*this, *entry, Json{{"path", path}}, path);
+      auto file = std::make_shared<Instance>(*this, *entry, Json{{"path", path}}, path);
+      if (broken) console_.warn(fmt::format("passing over {}", broken->what()));
+      return file;
     } catch (const Failure& failure) {
-      if (failure.status() != FH_UNAVAILABLE) throw;
+      if (failure.status() == FH_BAD_INPUT) throw;
+      if (failure.status() == FH_FAILED && !broken)
+        broken = failure.within("format " + entry->name);
       // A format without magic text is offered every file, and declines others' without a reason.
       if (*failure.what() != 0)
         reasons.push_back(fmt::format("as {}: {}", entry->name, failure.what()));
     }
   }
+  if (broken) throw Failure(*broken);
   if (!reasons.empty()) throw Failure("cannot be read " + join(reasons, "; ")).within(path);
   const bool packed = path.ends_with("gz") || path.ends_with(".tar") || path.ends_with(".zip");
   throw Failure(fmt::format("not in any installed format ({}){}", join(formats),

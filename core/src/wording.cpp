@@ -40,16 +40,27 @@ std::string lower_case(std::string text) {
 
 std::string unknown_name(const std::string& what, const std::string& name,
                          const std::vector<std::string>& valid) {
-  const std::string unknown = fmt::format("unknown {} '{}'", what, name);
+  constexpr size_t kLongest = 200;
+  const std::string shown = name.substr(0, kLongest);
+  const std::string unknown = fmt::format("unknown {} '{}'", what, shown);
   if (valid.empty()) return unknown + "; there are none";
   const auto distance = [&](const std::string& other) {
-    return edit_distance(lower_case(name), lower_case(other));
+    return edit_distance(lower_case(shown), lower_case(other.substr(0, kLongest)));
   };
   const std::string& nearest = *std::ranges::min_element(valid, {}, distance);
   if (distance(nearest) > std::max<size_t>(2, nearest.size() / 2)) {
     return fmt::format("{}; valid: {}", unknown, join(valid));
   }
   return fmt::format("{}; did you mean '{}'? Valid: {}", unknown, nearest, join(valid));
+}
+
+std::string shell_word(const std::string& word) {
+  constexpr const char* kPlain =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@%";
+  if (!word.empty() && word.find_first_not_of(kPlain) == std::string::npos) return word;
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return quoted + "'";
 }
 
 std::string byte_text(double bytes) {

@@ -13,6 +13,9 @@ std::string lower_case(std::string text);
 std::string unknown_name(const std::string& what, const std::string& name,
                          const std::vector<std::string>& valid);
 
+/// Quoted if need be, so that a shell reads it back as the same word.
+std::string shell_word(const std::string& word);
+
 /// Such as "1.5 GB".
 std::string byte_text(double bytes);
 
