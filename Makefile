@@ -8,7 +8,7 @@ export FEEDHORN_BUILD := $(BUILD)
 
 CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=NOTICE $(CMAKE_OPTIONS)
 
-.PHONY: all demo test clean
+.PHONY: all demo test reference package clean
 .NOTPARALLEL:
 
 all:
@@ -29,6 +29,13 @@ test:
 	cmake --build $(BUILD) --parallel $$(nproc)
 	ctest --test-dir $(BUILD) --output-on-failure
 	$(PYTHON) -B -m pytest
+
+reference: all
+	$(PYTHON) scripts/reference.py $(BUILD)
+
+package: all
+	@scripts/install-packages package
+	cd $(BUILD) && cpack
 
 clean:
 	rm -rf $(BUILD)

@@ -1,8 +1,20 @@
 find_package(CLI11 2 REQUIRED)
 
 add_executable(feedhorn feedhorn/commands.cpp feedhorn/compare.cpp feedhorn/comparison.cpp
-  feedhorn/listings.cpp feedhorn/main.cpp feedhorn/results.cpp)
-target_link_libraries(feedhorn PRIVATE feedhorn-core CLI11::CLI11)
+  feedhorn/listings.cpp feedhorn/main.cpp feedhorn/new_plugin.cpp feedhorn/results.cpp
+  feedhorn/test_plugin.cpp)
+add_executable(Feedhorn::feedhorn ALIAS feedhorn)
+target_link_libraries(feedhorn PRIVATE feedhorn-core feedhorn-conformance CLI11::CLI11)
+
+# It finds the plugins and recipes from its own place, as the programs do.
+add_library(feedhorn-run SHARED libfeedhorn/memory_stages.cpp libfeedhorn/run.cpp)
+add_library(Feedhorn::run ALIAS feedhorn-run)
+target_link_libraries(feedhorn-run PUBLIC feedhorn-abi PRIVATE feedhorn-core feedhorn-sdk)
+target_link_options(feedhorn-run PRIVATE
+  "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libfeedhorn/exports.map"
+  "LINKER:--no-undefined" "LINKER:-z,nodelete")
+set_target_properties(feedhorn-run PROPERTIES
+  OUTPUT_NAME feedhorn SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 
 add_executable(feedhorn-manifest manifest/main.cpp)
 add_executable(Feedhorn::manifest ALIAS feedhorn-manifest)

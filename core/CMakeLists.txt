@@ -2,7 +2,8 @@ find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS filesystem)
 find_package(nlohmann_json 3.10 REQUIRED)
 
 add_library(feedhorn-abi INTERFACE)
-target_include_directories(feedhorn-abi INTERFACE include)
+target_include_directories(feedhorn-abi INTERFACE
+  "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
 
 add_library(feedhorn-core STATIC
   src/catalogue.cpp src/console.cpp src/embedded_host.cpp src/held_packet.cpp src/instance.cpp

@@ -10,7 +10,7 @@ add_executable(feedhorn-tests
   ../plugins/imaging/make-image/beam.cpp)
 target_include_directories(feedhorn-tests PRIVATE .)
 target_link_libraries(feedhorn-tests PRIVATE
-  feedhorn-core simd-support simulated-array source-list wstack-planning GTest::gmock_main)
+  feedhorn-core feedhorn-conformance simd-support simulated-array source-list wstack-planning GTest::gmock_main)
 target_sources(feedhorn-tests PRIVATE plugins/pulsar_test.cpp)
 target_link_libraries(feedhorn-tests PRIVATE timing-kernels-cpu)
 target_sources(feedhorn-tests PRIVATE plugins/solver_test.cpp)
@@ -27,8 +27,14 @@ if(MPI_C_FOUND)
   endforeach()
 endif()
 
-# Stages that exercise the runner, kept apart from the shipped plugins.
-foreach(probe collect count)
+# Built here only to meet the warnings and the linter; the tests build them as a user would.
+file(GLOB templates ../sdk/templates/*/*.cpp)
+add_library(samples OBJECT ${templates} ../examples/c_gain.c ../examples/image_arrays.c)
+target_link_libraries(samples PRIVATE Feedhorn::sdk)
+target_compile_options(samples PRIVATE -O0)
+
+# Plugins that exercise the runner, kept apart from the shipped plugins.
+foreach(probe collect count faulty)
   feedhorn_add_plugin(probe-${probe} SOURCES probes/${probe}.cpp
                       FOLDER "${CMAKE_CURRENT_BINARY_DIR}/probes")
 endforeach()

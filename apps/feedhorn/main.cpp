@@ -9,28 +9,23 @@
 #include "listings.hpp"
 #include "machine.hpp"
 #include "outputs.hpp"
+#include "plugin_tools.hpp"
+#include "wording.hpp"
 #include "world.hpp"
 
 namespace {
 
 using namespace feedhorn;
 
-/// In a form that a shell reads back as the same words.
 std::string command_line(int argc, char** argv) {
-  constexpr const char* kPlain =
-      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@%";
   std::string line = "feedhorn";
-  for (int i = 1; i < argc; ++i) {
-    const std::string word = argv[i];
-    if (!word.empty() && word.find_first_not_of(kPlain) == std::string::npos) {
-      line += " " + word;
-      continue;
-    }
-    line += " '";
-    for (const char c : word) line += c == '\'' ? std::string("'\\''") : std::string(1, c);
-    line += "'";
-  }
+  for (int i = 1; i < argc; ++i) line += " " + core::shell_word(argv[i]);
   return line;
+}
+
+void add_use_option(CLI::App& command, std::vector<std::string>& choices) {
+  command.add_option("--use", choices, "role=plugin, or role.key=value; may be repeated")
+      ->allow_extra_args(false);
 }
 
 CLI::App* add_recipe_command(CLI::App& program, const char* name, const char* help,
@@ -39,8 +34,7 @@ CLI::App* add_recipe_command(CLI::App& program, const char* name, const char* he
   command->add_option("recipe", arguments.recipe, "A shipped recipe, a recipe file or a report")
       ->required();
   command->add_option("variables", arguments.assignments, "name=value");
-  command->add_option("--use", arguments.choices, "role=plugin, or role.key=value; may be repeated")
-      ->allow_extra_args(false);
+  add_use_option(*command, arguments.choices);
   command->add_option("--threads", arguments.threads, "Default: all cores that may be used")
       ->check(CLI::Range(1, 4096));
   command->add_option("--report", arguments.report_path, "Write the run report to this JSON file");
@@ -76,6 +70,14 @@ int dispatch(int argc, char** argv) {
   CLI::App* inspect = program.add_subcommand("inspect", "Show the header of a data file");
   inspect->add_option("file", name, "A file or folder in any installed format")->required();
   inspect->add_flag("--json", as_json, "Print JSON");
+  std::string kind = "stage";
+  CLI::App* create = program.add_subcommand("new-plugin", "Write a working plugin to start from");
+  create->add_option("folder", name, "Where to write it; the plugin gets this name")->required();
+  create->add_option("--kind", kind, "Default: stage")
+      ->check(CLI::IsMember({"stage", "fft", "reduce"}));
+  CLI::App* test = program.add_subcommand("test-plugin", "Run the conformance suite on a plugin");
+  test->add_option("name", name, "A plugin, or role=plugin")->required();
+  add_use_option(*test, arguments.choices);
   try {
     program.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -86,7 +88,10 @@ int dispatch(int argc, char** argv) {
   arguments.command = command_line(argc, argv);
   if (run->parsed() || check->parsed()) return app::run_recipe(arguments, check->parsed());
   if (compare->parsed()) return app::compare_variants(arguments);
-  if (plugins->parsed()) {
+  if (test->parsed()) return app::test_plugin(name, arguments.choices);
+  if (create->parsed()) {
+    app::new_plugin(name, kind);
+  } else if (plugins->parsed()) {
     app::list_plugins(name);
   } else if (recipes->parsed()) {
     app::list_recipes(name);

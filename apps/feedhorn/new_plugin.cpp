@@ -1,0 +1,84 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <sstream>
+
+#include "failure.hpp"
+#include "machine.hpp"
+#include "outputs.hpp"
+#include "plugin_tools.hpp"
+#include "wording.hpp"
+
+namespace feedhorn::app {
+namespace {
+
+namespace fs = std::filesystem;
+using core::Failure;
+
+/// The name goes into C++, CMake and JSON as it is.
+std::string name_after(const std::string& folder) {
+  const fs::path path = (fs::absolute(folder) / "").lexically_normal().parent_path();
+  std::string name = path.filename();
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.';
+  };
+  if (name.empty() || name.size() > 64 || name == "auto" || name[0] == '-' || name[0] == '.' ||
+      !std::ranges::all_of(name, is_plain)) {
+    throw Failure(fmt::format(
+        "the plugin is named after its folder, and '{}' will not do: use up to 64 letters, digits, "
+        "'-', '_' and '.', with neither '-' nor '.' first, and not 'auto'",
+        name));
+  }
+  return name;
+}
+
+std::string filled_in(const fs::path& file, const std::string& name) {
+  constexpr std::string_view kMark = "template-name";
+  std::ostringstream content;
+  if (!(content << std::ifstream(file).rdbuf()))
+    throw Failure("cannot read " + file.string(), FH_FAILED);
+  std::string text = content.str();
+  for (size_t at = text.find(kMark); at != std::string::npos;
+       at = text.find(kMark, at + name.size())) {
+    text.replace(at, kMark.size(), name);
+  }
+  return text;
+}
+
+}  // namespace
+
+void new_plugin(const std::string& folder, const std::string& kind) {
+  if (folder.empty()) throw Failure("the folder's name is empty");
+  const std::string name = name_after(folder);
+  std::error_code error;
+  std::map<std::string, std::string> files;
+  for (const auto& file :
+       fs::directory_iterator(core::install_prefix() / "share/feedhorn/templates" / kind)) {
+    const fs::path target = folder / file.path().filename();
+    if (fs::exists(fs::symlink_status(target, error)))
+      throw Failure(target.string() + " exists already; nothing was written");
+    files[target] = filled_in(file.path(), name);
+  }
+  fs::create_directories(folder, error);
+  if (error) throw Failure(fmt::format("cannot make the folder {}: {}", folder, error.message()));
+  core::Outputs outputs;
+  for (const auto& [path, text] : files) core::write_text(outputs.add(path), path, text);
+  outputs.commit();
+
+  fmt::print(stderr,
+             "feedhorn: wrote the {0} plugin '{1}' in {2}. Next, in that folder:\n"
+             "  cmake -S . -B build -DCMAKE_PREFIX_PATH={3}\n"
+             "  cmake --build build && ctest --test-dir build\n"
+             "  export FEEDHORN_PLUGIN_PATH=$PWD/build\n"
+             "  feedhorn {4}\n",
+             kind, name, folder, core::shell_word(core::install_prefix()),
+             kind == "stage"
+                 ? "run recipe.json"
+                 : fmt::format("compare simulate size=256 --vary {}=auto,{}", kind, name));
+}
+
+}  // namespace feedhorn::app
