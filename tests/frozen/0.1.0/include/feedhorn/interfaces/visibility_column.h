@@ -1,0 +1,22 @@
+/* A format plugin that can take a model's visibilities. docs/plugins.md lists the maps' keys. */
+#ifndef FEEDHORN_INTERFACES_VISIBILITY_COLUMN_H
+#define FEEDHORN_INTERFACES_VISIBILITY_COLUMN_H
+
+#include "feedhorn/interfaces/visibility_file.h"
+
+#define FH_VISIBILITY_COLUMN_INTERFACE "visibility-column"
+
+typedef struct fh_visibility_column_v1 {
+  uint32_t size;
+  /* Picks this rank's part of all rows of one field, flagged or not, and checks that the column
+   * can be written. *summary is valid until the next call. */
+  fh_status (*select)(void* self, const fh_value* selection, const fh_value** summary);
+  /* Fills only `uvw`. */
+  fh_status (*read_uvw)(void* self, const fh_raw_rows* rows);
+  /* Takes only `values`: Stokes I as [row][channel]. The file does not change yet. */
+  fh_status (*put)(void* self, const fh_raw_rows* rows);
+  /* Writes all that was put. One rank at a time may call it. */
+  fh_status (*commit)(void* self);
+} fh_visibility_column_v1;
+
+#endif

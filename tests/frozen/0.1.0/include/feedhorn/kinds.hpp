@@ -1,0 +1,56 @@
+// The stream kinds that shipped stages use. docs/plugins.md lists their headers and tensors.
+#pragma once
+
+#include "feedhorn/interfaces/gridder.h"
+#include "feedhorn/tensor.hpp"
+
+namespace feedhorn {
+
+namespace kind {
+inline constexpr const char* kVisibilities = "visibilities";
+inline constexpr const char* kImage = "image";
+inline constexpr const char* kFigures = "figures";
+}  // namespace kind
+
+/// A packet of the kind "visibilities": some rows of one window, in one Stokes parameter.
+struct Visibilities {
+  Tensor uvw;          ///< double [row][3], metres
+  Tensor frequencies;  ///< double [channel], hertz
+  Tensor values;       ///< complex [row][channel]
+  Tensor weights;      ///< real [row][channel], as precise as the values; zero where flagged
+  int64_t stokes = 0;  ///< a position in the header's list
+
+  static Visibilities of(const Packet& packet) {
+    Visibilities data{packet["uvw"], packet["frequencies"], packet["values"], packet["weights"],
+                      packet.meta.has("stokes") ? packet.meta["stokes"].integer() : 0};
+    const Shape shape{data.uvw.count() / 3, data.frequencies.count()};
+    if (data.values.shape() != shape || data.weights.shape() != shape ||
+        (data.bits() != 32 && data.bits() != 64) ||
+        data.weights.type() != DataType::real(data.bits()) ||
+        data.values.type() != DataType::complex(data.bits())) {
+      throw Error("the tensors of a visibility packet do not agree in shape or type");
+    }
+    return data;
+  }
+
+  Packet packet() const {
+    Packet result;
+    result.meta.set("stokes", stokes);
+    result.set("uvw", uvw).set("frequencies", frequencies);
+    return result.set("values", values).set("weights", weights);
+  }
+
+  int bits() const { return weights.type().bits; }
+
+  fh_sample_block block() const {
+    return {sizeof(fh_sample_block), weights.shape()[0],         weights.shape()[1],
+            uvw.data<double>(),      frequencies.data<double>(), weights.raw()};
+  }
+};
+
+/// The precision that stages downstream asked a source for.
+inline int requested_bits(const Value& requests) {
+  return requests.has("double_precision") ? 64 : 32;
+}
+
+}  // namespace feedhorn

@@ -1,0 +1,48 @@
+// Writing a model's visibilities. feedhorn/interfaces/visibility_column.h explains the calls.
+#pragma once
+
+#include "feedhorn/interfaces/visibility_column.h"
+#include "feedhorn/plugin.hpp"
+
+namespace feedhorn {
+
+class VisibilityColumn : public ServiceClient<fh_visibility_column_v1> {
+ public:
+  using ServiceClient::ServiceClient;
+
+  Value select(const Value& selection) const {
+    const fh_value* summary = nullptr;
+    call(&fh_visibility_column_v1::select, ValueView(selection).get(), &summary);
+    return Value::copy_of(summary);
+  }
+
+  void read_uvw(const fh_raw_rows& rows) const { call(&fh_visibility_column_v1::read_uvw, &rows); }
+  void put(const fh_raw_rows& rows) const { call(&fh_visibility_column_v1::put, &rows); }
+  void commit() const { call(&fh_visibility_column_v1::commit); }
+
+  static constexpr const char* kInterface = FH_VISIBILITY_COLUMN_INTERFACE;
+  static constexpr uint32_t kRevision = 1;
+
+  /// A format has `select_column`, `read_uvw`, `put` and `commit` as above.
+  template <class T>
+  static const void* table_for() {
+    using Self = detail::Instance<T>;
+    static const fh_visibility_column_v1 table{
+        sizeof(fh_visibility_column_v1),
+        [](void* self, const fh_value* selection, const fh_value** summary) {
+          return Self::run(self, [&](Self& it) {
+            *summary = it.reply(it.object.select_column(Value::copy_of(selection)));
+          });
+        },
+        [](void* self, const fh_raw_rows* rows) {
+          return Self::run(self, [&](Self& it) { it.object.read_uvw(*rows); });
+        },
+        [](void* self, const fh_raw_rows* rows) {
+          return Self::run(self, [&](Self& it) { it.object.put(*rows); });
+        },
+        detail::forward_to<T, &T::commit>};
+    return &table;
+  }
+};
+
+}  // namespace feedhorn
