@@ -85,7 +85,7 @@ class Workshop {
     job.commit();
     return Value::map(
         {{"cold_seconds", seconds},
-         {"peak_memory", Value::copy_of(core::AbiValue(job.report()["peak_memory"]).get())}});
+         {"cold_peak_memory", Value::copy_of(core::AbiValue(job.report()["peak_memory"]).get())}});
   }
 
   Value time(const core::Recipe& recipe) const {
@@ -111,7 +111,7 @@ class Workshop {
     }
     return summary_of(times)
         .set("cold_seconds", cold["cold_seconds"])
-        .set("peak_memory", cold["peak_memory"])
+        .set("cold_peak_memory", cold["cold_peak_memory"])
         .set("phases", phases);
   }
 

@@ -200,7 +200,7 @@ ACCELSEARCH = """\
         Summed  Coherent  Num   Period   Frequency  FFT 'r'   Freq Deriv  FFT 'z'   Accel
 Cand  Sigma  Power  Power  Harm   (ms)      (Hz)     (bin)      (Hz/s)    (bins)   (m/s^2)  Notes
 -------------------------------------------------------------------------------------------------
-1     20.77  245.1  93.63   4    10.00(2)  100.0(1)  200.02(13)  -0.01(1)  -4.0(5)x10^-2  -3.0(4)x10^4
+1 20.77 245.1 93.63 4 10.00(2) 100.0(1) 200.02(13) -0.01(1) -4.0(5)x10^-2 -3.0(4)x10^4
 
         Power /   Raw   FFT 'r'
 Cand  Harm  Sigma  Loc Pow  Power  (bin)

@@ -6,6 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 from driver import results
+from pulsar_files import write_psrfits
 from survey import Survey, candidates, dedispersed, series
 
 BLOCK = 16384
@@ -181,6 +182,16 @@ def test_bad_channels_and_a_steep_bandpass_do_no_harm(on_device):
     assert found["snr"] == pytest.approx(clean[0]["snr"], rel=0.08)
 
 
+def test_lasting_interference_is_flagged_even_when_broad(on_device):
+    survey = Survey(BLOCK, 128, step=-2)
+    survey.add_top_hat(9000, 8, 300, 15)
+    survey.values[:, 20:32] += 2 * np.sin(np.arange(BLOCK) / 25)[:, None]
+    survey.values[:, 90:100] += np.sin(np.arange(BLOCK) / 900)[:, None] / 2
+    (found,), report = search(on_device, survey, dm_max=400)
+    assert results(report, "condition")["flagged_channels"] == [*range(20, 32), *range(90, 100)]
+    assert found["dm"] == pytest.approx(300, abs=3)
+
+
 @pytest.mark.parametrize("zero_dm", [False, True])
 def test_conditioning_matches_a_plain_normalisation(on_device, zero_dm):
     survey = Survey(BLOCK + 500, 45)
@@ -238,6 +249,29 @@ def test_time_goes_on_through_lost_data(on_device, gap):
     firsts = sorted(first_sample(survey, row) for row in candidates(on_device, "search"))
     assert firsts == [9000, 29000 + gap]
     assert len(series(on_device, 100)) == 40000 + gap - survey.delays(100).max()
+
+
+@pytest.mark.parametrize(("bits", "products"), [(8, 1), (8, 4), (4, 2), (2, 1)])
+def test_psrfits_rows_with_scales_and_weights(on_device, bits, products):
+    """The first rows are plain codes. Later, one channel runs wild and has no weight."""
+    survey = Survey(20 * 1024, 40, 1e-3, step=-1)
+    survey.add_top_hat(12280, 16, 500, 20)
+    codes = np.repeat(survey.codes(bits)[:, None], products, axis=1)
+    codes[:, 2:] = np.arange(20 * 1024)[:, None, None] // 50 % 2
+    scales = np.ones((20, products, 40))
+    scales[10:, :, 3] = 1e3
+    weights = np.ones((20, 40))
+    weights[10:, 3] = 0
+    names = {1: "AA+BB", 2: "AABB", 4: "AABBCRCI"}
+    path = on_device.folder / "in.sf"
+    write_psrfits(path, codes, bits, 20, scales=scales, weights=weights, POL_TYPE=names[products])
+    on_device.run("search", input="in.sf", dm=500)
+    (found,) = candidates(on_device, "search")
+    assert first_sample(survey, found) == pytest.approx(12280, abs=2)
+    assert found["snr"] > 16
+    on_device.run("search", input="in.sf", dm=0, normalise=False, series=True)
+    plain = (codes[:, :2].sum(axis=1) * np.repeat(weights, 1024, axis=0)).sum(axis=1)
+    np.testing.assert_array_equal(series(on_device, 0), plain)
 
 
 def test_a_pipe_and_ranks_give_the_same_candidates(feedhorn, plugin_listing):

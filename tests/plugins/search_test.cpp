@@ -122,6 +122,26 @@ class SearchKernels : public testing::Test {
   std::vector<float> floats;
 };
 
+TEST_F(SearchKernels, DecodingMatchesThePlainOne) {
+  constexpr int64_t kWidth = 72;
+  for (const int bits : {1, 2, 4, 8, 16, 32}) {
+    for (const int variant : {0, 1, 2, 3, 4, 5}) {
+      const Encoding encoding = bits == 32 ? Encoding::kFloat : static_cast<Encoding>(variant % 3);
+      const float* scales = variant < 3 ? nullptr : floats.data();
+      const uint8_t* data = bits == 32 ? reinterpret_cast<uint8_t*>(floats.data()) : codes.data();
+      const Spectra spectra{
+          data, 0, 9, kWidth, 4, 1 + variant % 2, {bits, encoding, variant > 1}, scales, scales};
+      on_each_simd_target([&] {
+        std::vector<float> values(5 * kWidth);
+        decode(context, spectra, 3, 5, false, values.data());
+        for (int64_t i = 0; i < 5 * kWidth; ++i)
+          ASSERT_NEAR(values[i], spectra.intensity(3 + i / kWidth, i % kWidth),
+                      1e-6 * std::abs(values[i]) + (scales == nullptr ? 0 : 1));
+      });
+    }
+  }
+}
+
 TEST_F(SearchKernels, DedispersionFollowsItsPlan) {
   constexpr int64_t kSpan = 2560;
   std::vector<double> dms(40);

@@ -29,7 +29,8 @@ FH_PORTABLE float median_of(const CellValues& values, int count) {
 FH_PORTABLE ChannelMeasure measure_of(const float* moments, int64_t channels, int cells) {
   CellValues means;
   CellValues variances;
-  for (int i = 0; i < kMostCells; ++i) means[i] = variances[i] = INFINITY;
+  CellValues correlations;
+  for (int i = 0; i < kMostCells; ++i) means[i] = variances[i] = correlations[i] = INFINITY;
   int used = 0;
   float samples = 0;
   float all_variances = 0;
@@ -41,6 +42,7 @@ FH_PORTABLE ChannelMeasure measure_of(const float* moments, int64_t channels, in
     const float variance = (at[kSquares * channels] - mean * at[kSum * channels]) / (count - 1);
     if (!(variance > 0 && variance < INFINITY)) continue;
     means[used] = at[kPivot * channels] + mean;
+    correlations[used] = 1 - at[kSteps * channels] / (2 * (count - 1) * variance);
     variances[used++] = variance;
     samples += count;
     all_variances += variance;
@@ -50,34 +52,62 @@ FH_PORTABLE ChannelMeasure measure_of(const float* moments, int64_t channels, in
   const float mean = median_of(means, used);
   const float variance = median_of(variances, used);
   float scatter = 0;
-  for (int i = 0; i < used; ++i) scatter += (means[i] - mean) * (means[i] - mean);
+  for (int i = 0; i < used; ++i) {
+    means[i] =
+        (means[i] - mean) * (means[i] - mean) * samples / static_cast<float>(used) / variance;
+    scatter += means[i];
+  }
   const auto cell_count = static_cast<float>(used);
-  return {mean, variance, all_variances / cell_count / variance,
-          scatter / variance * samples / (cell_count * cell_count),
-          1 - all_steps / (2 * all_variances)};
+  return {mean,
+          variance,
+          all_variances / cell_count / variance,
+          scatter / cell_count,
+          1 - all_steps / (2 * all_variances),
+          median_of(means, used),
+          median_of(correlations, used)};
 }
 
-/// A channel is bad if it stands out, in one respect, from three quarters of the channels within
-/// a sixteenth of the band. Whatever is broader than a 32nd of the band thus stays, however bright.
+/// Whether exceeds(other) holds for three quarters of the live channels from `first` to `last`.
+template <class Exceeds>
+FH_PORTABLE bool exceeds_most(const ChannelMeasure* measures, int64_t channel, int64_t channels,
+                              int64_t first, int64_t last, int64_t step, const Exceeds& exceeds) {
+  int others = 0;
+  int exceeded = 0;
+  for (int64_t c = first; c <= last; c += step) {
+    if (c < 0 || c >= channels || c == channel || measures[c].variance == 0) continue;
+    ++others;
+    exceeded += exceeds(measures[c]) ? 1 : 0;
+  }
+  return others >= 2 && 4 * exceeded >= 3 * others;
+}
+
+/// What a burst could cause is compared only within a sixteenth of the band to each side, so that
+/// one which is broader than a 32nd of it stays, however bright. What lasts is compared with all.
 FH_PORTABLE bool stands_out(const ChannelMeasure* measures, int64_t channel, int64_t channels,
                             int64_t samples) {
-  const int64_t each_side = std::clamp<int64_t>(channels / 16, 2, 16);
+  using Other = const ChannelMeasure&;
   const int64_t step = std::max<int64_t>(1, channels / 256);
+  const int64_t reach = step * std::clamp<int64_t>(channels / 16, 2, 16);
+  const auto nearby = [&](const auto& exceeds) {
+    return exceeds_most(measures, channel, channels, channel - reach, channel + reach, step,
+                        exceeds);
+  };
+  const auto anywhere = [&](const auto& exceeds) {
+    return exceeds_most(measures, channel, channels, 0, channels - 1, 1 + channels / 48, exceeds);
+  };
   const ChannelMeasure own = measures[channel];
   const float chance = 8 / std::sqrt(static_cast<float>(samples));
-  int neighbours = 0;
-  std::array<int, 4> exceeded{};
-  for (int64_t c = channel - each_side * step; c <= channel + each_side * step; c += step) {
-    if (c < 0 || c >= channels || c == channel || measures[c].variance == 0) continue;
-    const ChannelMeasure other = measures[c];
-    ++neighbours;
-    exceeded[0] += own.variance > 4 * other.variance ? 1 : 0;
-    exceeded[1] += own.spikiness > (1.15F + chance) * other.spikiness ? 1 : 0;
-    exceeded[2] += own.wander > 5 * std::max(other.wander, 1.0F) ? 1 : 0;
-    exceeded[3] += own.correlation > other.correlation + 0.05F + chance ? 1 : 0;
-  }
-  const int most = std::max(std::max(exceeded[0], exceeded[1]), std::max(exceeded[2], exceeded[3]));
-  return channels >= 8 && neighbours >= 2 && 4 * most >= 3 * neighbours;
+  return channels >= 8 &&
+         (nearby([&](Other it) { return own.variance > 4 * it.variance; }) ||
+          nearby([&](Other it) { return own.spikiness > (1.15F + chance) * it.spikiness; }) ||
+          nearby([&](Other it) { return own.wander > 5 * std::max(it.wander, 1.0F); }) ||
+          nearby([&](Other it) { return own.correlation > it.correlation + 0.05F + chance; }) ||
+          anywhere([&](Other it) {
+            return own.lasting_wander > 25 * std::max(it.lasting_wander, 0.5F);
+          }) ||
+          anywhere([&](Other it) {
+            return own.lasting_correlation > it.lasting_correlation + 0.2F + chance;
+          }));
 }
 
 /// The scaling stays as it is until the channel has drifted well away from it. To follow it more
@@ -108,6 +138,18 @@ FH_PORTABLE bool is_blank(const T* spectrum, int64_t channels) {
   int64_t c = 0;
   while (c < channels && spectrum[c] == 0) ++c;
   return c == channels;
+}
+
+/// for_each would give all of so few items to one core.
+template <class Body>
+void for_each_channel(const Context& context, int64_t channels, const Body& body) {
+#ifdef __CUDACC__
+  for_each(context, 1, channels, body);
+#else
+  parallel_ranges(context.host.threads(), channels, 128, [&](int64_t first, int64_t end, int) {
+    for (int64_t c = first; c < end; ++c) body(0, c);
+  });
+#endif
 }
 
 }  // namespace
@@ -160,14 +202,14 @@ void Bandpass::update(const Block& block, const uint8_t* lost) const {
   ChannelMeasure* measures = measure_array.data();
   ChannelState* states = states_.data();
   measure_cells(context_, block, lost, cells, moment_array.data());
-  for_each(context_, 1, channels, [=] FH_PORTABLE(int64_t, int64_t c) {
+  for_each_channel(context_, channels, [=] FH_PORTABLE(int64_t, int64_t c) {
     measures[c] =
         states[c].masked != 0 ? ChannelMeasure{} : measure_of(moments + c, channels, cells);
   });
 
   const Correction to = correction();
   const bool flagging = flagging_;
-  for_each(context_, 1, channels, [=] FH_PORTABLE(int64_t, int64_t c) {
+  for_each_channel(context_, channels, [=] FH_PORTABLE(int64_t, int64_t c) {
     if (measures[c].variance > 0 && !(flagging && stands_out(measures, c, channels, samples))) {
       follow(measures[c], states[c], to, c);
       return;

@@ -14,6 +14,8 @@ struct ChannelMeasure {
   float spikiness = 0;    ///< the cells' mean variance over their median
   float wander = 0;       ///< the variance of their means over that which white noise gives
   float correlation = 0;  ///< between neighbouring samples
+  /// As the last two, but medians over the cells, so only of what lasts for most of the block.
+  float lasting_wander = 0, lasting_correlation = 0;
 };
 
 struct ChannelState {
