@@ -314,12 +314,14 @@ def test_the_page_and_the_report(feedhorn):
 
 def test_values_that_are_not_finite_get_no_weight(on_device):
     values = random_codes((500, 1, 4)).astype(float)
-    values[7, 0, 2] = np.nan
+    values[7], values[:, 0, 2] = np.inf, np.nan
     (on_device.folder / "a").write_bytes(sigproc_bytes(values, 32))
     report, archive = fold(on_device, input="a", period=0.0171, dm=0)
     assert_array_equal(archive.weights[0], [1, 1, 0, 1])
     assert np.isfinite(archive.profiles).all()
     assert "not finite" in report["warnings"][0]
+    (on_device.folder / "a").write_bytes(sigproc_bytes(values * np.nan, 32))
+    on_device.refuses("run", "fold", input="a", period=0.0171, dm=0, saying="all of its channels")
 
 
 @pytest.mark.parametrize(

@@ -223,12 +223,14 @@ def guppi(**changes):
         (guppi(OBSNCHAN=10**12), "OBSNCHAN", True),
         (guppi(TBIN=0), "sample time", True),
         (guppi(PKTFMT="VDIF"), "PKTFMT VDIF", True),
-        (guppi(PKTIDX=7), "PKTIDX", True),
+        (guppi()[::-1], "PKTIDX", True),
         (guppi()[:1] + guppi(OBSFREQ=500)[1:], "OBSFREQ changes", True),
-        ([guppi()[0], bytes(5000)], "no valid GUPPI header", True),
+        ([guppi()[0], b"\1" * 5000], "no valid GUPPI header", True),
         (dada_bytes(VOLTAGES, INSTRUMENT="MKBF"), "INSTRUMENT MKBF", True),
         (dada_bytes(VOLTAGES, STATE="Intensity"), "only voltages", True),
         (dada_bytes(VOLTAGES, UTC_START="2023-02-30-00:00:00"), "UTC_START", True),
+        (dada_bytes(VOLTAGES, STATE="Nyquist"), "STATE contradicts NDIM", True),
+        (guppi()[:1] + guppi(STT_SMJD=100)[1:], "STT_SMJD changes", True),
         (dada_bytes(VOLTAGES, FREQ="high"), "FREQ is 'high'", True),
         (dada_bytes(VOLTAGES)[:4096], "no whole sample", True),
         (sigproc_bytes(SPECTRA, colour=1), "unknown key 'colour'", False),
@@ -254,3 +256,37 @@ def test_files_that_do_not_join_are_refused(feedhorn):
     feedhorn.refuses(
         "run", "fold", input="a,b", period=0.01, saying="differs from a in its frequencies"
     )
+
+
+@pytest.mark.parametrize(
+    ("files", "samples", "lost", "warning"),
+    [
+        ([guppi(PKTSIZE=0)[:2] + guppi(PKTSIZE=0)[3:]], 768, 256, "lost"),
+        ([guppi()[::2]], 512, 256, "lost"),
+        ([guppi(PKTSIZE=96 * 16)], 1024, 0, "PKTSIZE does not suit"),
+        ([guppi(PKTIDX=0)], 1024, 0, "does not move"),
+        ([[*guppi(), bytes(5000)]], 1024, 0, "cut short"),
+        ([guppi()[:3], guppi()[3][:-9], b""], 768, 0, "left out"),
+        ([guppi()[:2], guppi(SRC_NAME="B")[2:]], 1024, 0, "source 'B'"),
+        ([guppi(DROPBLK=0.5)], 1024, 0, "DROPBLK"),
+        ([guppi(TBIN=1.0005e-6)], 1024, 0, "TBIN is"),
+        ([dada_bytes(VOLTAGES, MJD_START=DAY + 1.5)], 1024, 0, "MJD_START"),
+        ([dada_bytes(VOLTAGES, BYTES_PER_SECOND=6e6)], 1024, 0, "BYTES_PER_SECOND"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_flawed_recordings_are_read_with_a_warning(feedhorn, files, samples, lost, warning):
+    for number, data in enumerate(files):
+        put(feedhorn, f"a.{number}.raw", data)
+    report = filterbank_of(feedhorn, "a.*.raw", DETECT)[0]
+    found = results(report, "read-samples")
+    assert (found["samples"], found["lost_samples"]) == (samples, lost)
+    assert warning in report["warnings"][0]
+
+
+def test_a_rounded_sample_time_is_made_exact_and_the_receiver_is_kept(feedhorn):
+    put(feedhorn, "a", guppi(width=2.9296875, TBIN=3.41333e-07, FD_HAND=-1, FD_SANG=12.5))
+    assert not feedhorn.run("fold", input="a", period=1e-5, dm=0)["warnings"]
+    archive = Archive(feedhorn.folder / "folded.ar")
+    assert archive.header["TBIN"] == pytest.approx(1e-6 / 2.9296875, rel=1e-14, abs=0)
+    assert (archive.primary["FD_HAND"], archive.primary["FD_SANG"]) == (-1, 12.5)

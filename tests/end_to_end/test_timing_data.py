@@ -160,15 +160,23 @@ def test_psrchive_opens_and_times_the_archive(feedhorn, width):
             assert abs(turns - round(turns)) * period < 1e-6
 
 
-def test_a_par_file_works_through_tempo2(feedhorn):
+@pytest.mark.parametrize(("units", "telescope"), [("TCB", "MeerKAT"), ("TDB", "GBT")])
+def test_epochs_from_a_par_file_leave_no_residual_in_tempo2(feedhorn, units, telescope):
     need(feedhorn, "tempo2")
     par = "PSRJ J0000+0000\nRAJ 00:00:00\nDECJ 00:00:00\nF0 20\nPEPOCH 58000\nDM 12.5\n"
-    (feedhorn.folder / "my pulsar.par").write_text(par + "TZRMJD 58000\nTZRFRQ 1400\nTZRSITE gbt\n")
-    codes = np.zeros((2000, 1, 2))
-    (feedhorn.folder / "a").write_bytes(sigproc_bytes(codes, tstart=58107.99999))
-    report = feedhorn.run("fold", input="a", par="my pulsar.par")
-    assert results(report, "fold")["dm"] == pytest.approx(12.5)
-    # At the December solstice the Earth moves straight away from the equinox, at 30.3 km/s.
-    assert results(report, "fold")["period_s"] / 0.05 - 1 == pytest.approx(1.01e-4, abs=2e-6)
-    (feedhorn.folder / "a").write_bytes(sigproc_bytes(codes, telescope_id=0))
+    par += f"UNITS {units}\nTZRMJD 58000\nTZRFRQ 1400\nTZRSITE gbt\n"
+    (feedhorn.folder / "my pulsar.par").write_text(par)
+    (feedhorn.folder / "a.par").write_text(par)
+    data = sigproc_bytes(np.zeros((400000, 1, 1)), tstart=58107.5, tsamp=0.02, telescope_id=0)
+    (feedhorn.folder / "a").write_bytes(data)
     feedhorn.refuses("run", "fold", input="a", par="my pulsar.par", saying="give telescope=")
+    feedhorn.run("fold", input="a", par="my pulsar.par", telescope=telescope, subint="20min")
+    archive = Archive(feedhorn.folder / "folded.ar")
+    assert archive.header["DM"] == 12.5
+    epochs = [Decimal("58107.5") + Decimal(time) / 86400 for time in archive.rows["OFFS_SUB"]]
+    lines = [f" a 1500 {epoch:.15f} 1 {telescope.lower()}\n" for epoch in epochs]
+    (feedhorn.folder / "a.tim").write_text("FORMAT 1\n" + "".join(lines))
+    tool(feedhorn, "tempo2", "-nofit", "-residuals", "-f", "a.par", "a.tim")
+    residuals = np.loadtxt(feedhorn.folder / "residuals.dat")[:, 1]
+    assert len(residuals) == 7
+    assert np.ptp(residuals) < 1e-7

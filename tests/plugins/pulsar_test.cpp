@@ -20,30 +20,34 @@ using testing::ThrowsMessage;
 TEST(Polyco, MatchesExactArithmeticOnARealFile) {
   const char* folder = std::getenv("FEEDHORN_TEST_DATA");
   if (folder == nullptr) GTEST_SKIP() << "FEEDHORN_TEST_DATA is not set";
-  const Predictor predictor = Predictor::read_polyco(std::string(folder) + "/pulsar/B1855_polyco.dat");
+  const Predictor predictor =
+      Predictor::read_polyco(std::string(folder) + "/pulsar/B1855_polyco.dat");
   EXPECT_EQ(predictor.blocks.size(), 8U);
   struct Point {
     Mjd time;
     Turns phase;
     double frequency;
   };
-  for (const Point& point : {Point{{54999, 80820.25}, {89378350773, 0.380241837}, 186.49973603196858},
-                             {{55000, 233.25}, {89379434895, 0.344013917}, 186.4993833653328},
-                             {{55001, 3600.25}, {89396176116, 0.510357289}, 186.49402939330398},
-                             {{55001, 62100.25}, {89407085912, 0.912552812}, 186.49100153218842}}) {
+  for (const Point& point :
+       {Point{{54999, 80820.25}, {89378350773, 0.380241837}, 186.49973603196858},
+        {{55000, 233.25}, {89379434895, 0.344013917}, 186.4993833653328},
+        {{55001, 3600.25}, {89396176116, 0.510357289}, 186.49402939330398},
+        {{55001, 62100.25}, {89407085912, 0.912552812}, 186.49100153218842}}) {
     predictor.require(point.time, point.time);
     EXPECT_NEAR(predictor.nearest(point.time).phase(point.time) - point.phase, 0, 1e-8);
     EXPECT_NEAR(predictor.nearest(point.time).frequency(point.time), point.frequency, 1e-11);
   }
   EXPECT_THROW(predictor.require({54999}, {54999}), BadInput);
-  EXPECT_THAT([&] { predictor.require({55000}, {55001}); }, ThrowsMessage<BadInput>(HasSubstr("no polyco covers MJD 55000.")));
+  EXPECT_THAT([&] { predictor.require({55000}, {55001}); },
+              ThrowsMessage<BadInput>(HasSubstr("no polyco covers MJD 55000.")));
 }
 
 TEST(Polyco, KeepsItsDigitsHoweverItIsWritten) {
   for (const char* text :
-       {"B1 1-Jan-23 0.0 60000.10000000001 71.02 0.1 -6\n-123456789012.000001 641.9 7 60 2 820\n1e-7 0.5\n",
+       {"B1 1-Jan-23 0.0 60000.10000000001 71.02 0.1 -6\n-123456789012.000001 641.9 7 60 2 "
+        "820\n1e-7 0.5\n",
         "\xef\xbb\xbf# note\r\nB1\t1-Jan-23 0.0 6.000010000000001D4 71.02-0.1 -6\r\n\r\n"
-        "-1.23456789012000001e11 +641.9 7 60 2 820 0.1 0.2\r\n1d-7\r\n+.5 0"}) {
+        "-1.23456789012000001e11 +641.9effix 60 2 820 0.1 0.2\r\n1d-7\r\n+.5 0"}) {
     const Predictor predictor = Predictor::parse_polyco(text, "p");
     EXPECT_EQ(predictor.dm, 71.02);
     const Turns wanted{-123456789012, -9e-7 + (641.9 + 0.5 / 60) * (60 - 864e-9)};
@@ -55,8 +59,11 @@ TEST(Polyco, MovesItsOriginAndFindsWholeTurns) {
   for (uint64_t seed = 0; seed < 50; ++seed) {
     const auto any = [&](uint64_t i) { return 2 * random_unit(seed, i) - 1; };
     Predictor predictor;
-    predictor.blocks = {{Mjd{60000} + 4e4 * any(0), 1 << 30, 400 + 300 * any(1),
-                         {any(2), any(3), 1e-3 * any(4), 1e-6 * any(5)}, 7200}};
+    predictor.blocks = {{Mjd{60000} + 4e4 * any(0),
+                         1 << 30,
+                         400 + 300 * any(1),
+                         {any(2), any(3), 1e-3 * any(4), 1e-6 * any(5)},
+                         7200}};
     const Polynomial& block = predictor.blocks[0];
     const Mjd time = block.middle + 3000 * any(6);
     EXPECT_NEAR(block.about(block.middle + 90 * any(7)).phase(time) - block.phase(time), 0, 1e-7);
@@ -83,8 +90,18 @@ class TimingKernels : public testing::TestWithParam<int64_t> {
   }
 
   /// As [time][channel][polarisation][part].
-  static Voltages voltages_of(const std::vector<uint8_t>& bytes, int64_t channels, int64_t samples, int sides, int parts, Coding coding) {
-    return {bytes.data(), 0, samples, channels, sides, parts, coding, sides * parts, channels * sides * parts, parts};
+  static Voltages voltages_of(const std::vector<uint8_t>& bytes, int64_t channels, int64_t samples,
+                              int sides, int parts, Coding coding) {
+    return {bytes.data(),
+            0,
+            samples,
+            channels,
+            sides,
+            parts,
+            coding,
+            sides * parts,
+            channels * sides * parts,
+            parts};
   }
 
   core::EmbeddedHost embedded{R"({"device": "cpu"})", 2};
@@ -97,18 +114,23 @@ TEST_P(TimingKernels, UnpackEveryCoding) {
   std::vector<float> found(kCount * 8);
   for (int choice = 0; choice < 5 * 4 * 2 * 4; ++choice) {
     const int bits = 1 << choice % 5;
-    const Coding coding{bits, static_cast<Encoding>(choice / 5 % 4), bits < 8 && choice / 20 % 2 == 1};
+    const Coding coding{bits, static_cast<Encoding>(choice / 5 % 4),
+                        bits < 8 && choice / 20 % 2 == 1};
     const int sides = 1 + choice / 40 % 2;
     const int parts = 1 + choice / 80;
     const Voltages voltages = voltages_of(bytes, 2, kCount, sides, parts, coding);
     unpack(context, voltages, found.data());
     for (int64_t i = 0; i < 2 * sides * kCount * parts; ++i) {
       const int64_t line = i / parts / kCount;
-      const int64_t index = voltages.index(line / sides, static_cast<int>(line % sides), i / parts % kCount);
+      const int64_t index =
+          voltages.index(line / sides, static_cast<int>(line % sides), i / parts % kCount);
       ASSERT_FLOAT_EQ(found[i], coding.at(bytes.data(), index + i % parts)) << choice;
     }
-    unpack(context, Spectra{.data = bytes.data(), .samples = 2, .channels = kCount, .coding = coding}, found.data());
-    for (int64_t i = 0; i < 2 * kCount; ++i) ASSERT_FLOAT_EQ(found[i], coding.at(bytes.data(), i)) << choice;
+    unpack(context,
+           Spectra{.data = bytes.data(), .samples = 2, .channels = kCount, .coding = coding},
+           found.data());
+    for (int64_t i = 0; i < 2 * kCount; ++i)
+      ASSERT_FLOAT_EQ(found[i], coding.at(bytes.data(), i)) << choice;
   }
 }
 
@@ -127,10 +149,12 @@ TEST_P(TimingKernels, ConvolveAsTheDirectSumsDo) {
       std::complex<double> after;
       for (int64_t i = 0; i < length; ++i) {
         const auto turn = std::polar(1.0, -units::kTurn * bin * static_cast<double>(i) / size);
-        before += turn * std::complex<double>(input.coding.at(input.data, 2 * i), input.coding.at(input.data, 2 * i + 1));
+        before += turn * std::complex<double>(input.coding.at(input.data, 2 * i),
+                                              input.coding.at(input.data, 2 * i + 1));
         after += turn * std::complex<double>(output[i].real, output[i].imaginary);
       }
-      EXPECT_LT(std::abs(after - before * std::polar(1.0, units::kTurn * chirp.turns(4e8, bin))), 2e-4 * std::sqrt(size));
+      EXPECT_LT(std::abs(after - before * std::polar(1.0, units::kTurn * chirp.turns(4e8, bin))),
+                2e-4 * std::sqrt(size));
     }
   }
 }
@@ -139,8 +163,18 @@ TEST_P(TimingKernels, DetectAndFold) {
   constexpr int64_t kCount = 301;
   constexpr int64_t kBins = 5;
   std::vector<Complex> series(2 * kCount);
-  unpack(context, voltages_of(random_bytes(4 * kCount), 1, kCount, 2, 2, {8, Encoding::kSigned}), &series[0].real);
-  const Voltages input{reinterpret_cast<const uint8_t*>(series.data()), 0, kCount, 1, 2, 2, {}, 4 * kCount, 2, 2 * kCount};
+  unpack(context, voltages_of(random_bytes(4 * kCount), 1, kCount, 2, 2, {8, Encoding::kSigned}),
+         &series[0].real);
+  const Voltages input{reinterpret_cast<const uint8_t*>(series.data()),
+                       0,
+                       kCount,
+                       1,
+                       2,
+                       2,
+                       {},
+                       4 * kCount,
+                       2,
+                       2 * kCount};
   Observation stream;
   stream.kind = kind::kVoltages;
   stream.polarisations = 2;

@@ -139,6 +139,12 @@ void ArchiveWriter::write_primary() const {
   file.integer("NRCVR", 2);
   file.text("FD_POLN", it.circular_feeds ? "CIRC" : "LIN");
   file.text("BACKEND", or_unknown(it.backend));
+  for (const std::string& key : it.cards.keys()) {
+    const Value& card = it.cards[key];
+    if (card.type() == FH_TEXT) file.text(key.c_str(), card.text());
+    if (card.type() == FH_INTEGER) file.integer(key.c_str(), card.integer());
+    if (card.type() == FH_REAL) file.real(key.c_str(), card.real());
+  }
   file.text("OBS_MODE", "PSR");
   file.text("DATE-OBS", it.start.date());
   file.real("OBSFREQ", it.centre() / kMegahertz);

@@ -88,16 +88,20 @@ std::string last_words(const fs::path& log) {
 
 }  // namespace
 
-double dm_of_par(const std::string& path) {
+std::string word_of_par(const std::string& path, std::string_view key) {
   const std::string text = read_text_file(path, kMostParBytes);
   for (const std::string_view line : lines_of(text)) {
     const std::vector<std::string_view> words = words_of(line);
-    if (words.size() < 2 || upper_case(words[0]) != "DM") continue;
-    const std::optional<double> dm = parse_real(words[1]);
-    if (!dm) throw BadInput(fmt::format("{}: DM is '{}', not a number", path, printable(words[1])));
-    return *dm;
+    if (words.size() > 1 && upper_case(words[0]) == key) return printable(words[1]);
   }
-  return 0;
+  return "";
+}
+
+double dm_of_par(const std::string& path) {
+  const std::string word = word_of_par(path, "DM");
+  const std::optional<double> dm = word.empty() ? 0 : parse_real(word);
+  if (!dm) throw BadInput(fmt::format("{}: DM is '{}', not a number", path, word));
+  return *dm;
 }
 
 Predictor predictor_of_par(const std::string& path, const Observation& observation) {
@@ -108,7 +112,7 @@ Predictor predictor_of_par(const std::string& path, const Observation& observati
     for (const std::string_view line : lines_of(par)) copy << line << '\n';
   }
   // tempo2 makes a day of blocks around each transit in the range.
- const double margin = units::kDay;
+  const double margin = units::kDay;
   const Mjd end = observation.samples
                       ? observation.time_of(static_cast<double>(*observation.samples))
                       : observation.start + units::kDay / 2;
@@ -117,8 +121,8 @@ Predictor predictor_of_par(const std::string& path, const Observation& observati
                   (end + margin).days(), kSpanMinutes, kCoefficients, site_of(observation),
                   observation.centre() / kMegahertz);
   int status = 0;
-  if (const int error = run_in(
-          folder.path, {"tempo2", "-tempo1", "-f", "pulsar.par", "-polyco", request}, status)) {
+  if (const int error =
+          run_in(folder.path, {"tempo2", "-f", "pulsar.par", "-polyco", request}, status)) {
     throw BadInput(fmt::format(
         "{}: a par file needs the program tempo2 on the PATH, with TEMPO2 set to its data ({}); "
         "or give polyco= or period= instead",
@@ -130,7 +134,8 @@ Predictor predictor_of_par(const std::string& path, const Observation& observati
     throw BadInput(fmt::format("{}: tempo2 made no polyco; it ends with:{}", path,
                                last_words(folder.path / "log")));
   }
-  Predictor predictor = Predictor::parse_polyco(read_text_file(result, kMostOutputBytes), "tempo2's polyco for " + path);
+  Predictor predictor = Predictor::parse_polyco(read_text_file(result, kMostOutputBytes),
+                                                "tempo2's polyco for " + path);
   // The polyco's own DM includes the solar wind.
   predictor.dm = dm_of_par(path);
   return predictor;

@@ -8,7 +8,9 @@
 
 namespace feedhorn::pulsar {
 
-/// Zero if the file gives none. A par file may have 1 MiB.
+/// The first word after the key, or "". A par file may have 1 MiB.
+std::string word_of_par(const std::string& path, std::string_view key);
+/// Zero if the file gives none.
 double dm_of_par(const std::string& path);
 
 /// Runs tempo2 for polycos at the observation's site and centre frequency. A stream of unknown

@@ -49,6 +49,7 @@ Observation Observation::of(const Value& header) {
   if (header.has("ra")) it.ra = header["ra"].real();
   if (header.has("dec")) it.dec = header["dec"].real();
   it.circular_feeds = is_set(header["circular_feeds"]);
+  it.cards = header["cards"];
   it.start = {header["start_day"].integer(), header["start_seconds"].real()};
   it.barycentric = is_set(header["barycentric"]);
   it.sample_time = header["sample_time"].real();
@@ -79,6 +80,7 @@ Value Observation::header() const {
   header.set("ra", ra).set("dec", dec).set("circular_feeds", circular_feeds);
   header.set("start_day", start.day).set("start_seconds", start.seconds);
   header.set("barycentric", barycentric).set("sample_time", sample_time);
+  if (!cards.is_null()) header.set("cards", cards);
   if (samples) header.set("samples", *samples);
   header.set("frequencies", frequencies).set("channel_width", channel_width);
   header.set("first_channel", share.first).set("channels", share.count);

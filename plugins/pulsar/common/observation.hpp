@@ -42,6 +42,7 @@ struct Observation {
   std::string source, telescope, receiver, backend;
   double ra = 0, dec = 0;  ///< J2000, radians
   bool circular_feeds = false;
+  Value cards;  ///< for the primary header of an archive, such as the receiver's handedness
 
   Mjd start;  ///< the middle of sample 0
   bool barycentric = false;

@@ -71,6 +71,13 @@ void parse_block(PolycoLines& lines, Predictor& predictor) {
   });
 
   lines.advance();
+  // Likewise, a long site name touches the spin frequency.
+  if (std::vector<std::string_view>& words = lines.words;
+      words.size() > 1 && !parse_real(words[1])) {
+    const size_t end = std::min(words[1].size(), words[1].find_first_not_of("+.0123456789"));
+    words.insert(words.begin() + 2, words[1].substr(end));
+    words[1] = words[1].substr(0, end);
+  }
   const SplitNumber reference = lines.word(0, "the reference phase", parse_split);
   block.turns = reference.whole;
   block.spin = lines.real(1, "the spin frequency");

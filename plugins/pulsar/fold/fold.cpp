@@ -112,9 +112,12 @@ class Fold : public Stage {
                      ": no sample is left to fold: the data are lost, or shorter "
                      "than the dispersion smearing");
     }
+    if (ranks_.reduced(weighted_ ? 1 : 0, FH_MAX) == 0) {
+      throw BadInput(input_.origin + ": all of its channels are masked or not finite");
+    }
     const Host& host = context_.host;
     if (ranks_.reduced(damaged_ ? 1 : 0, FH_MAX) > 0) {
-      host.warn(input_.origin + ": profiles with values that are not finite get no weight");
+      host.warn(input_.origin + ": some values are not finite; their bins hold the profile's mean");
     }
     if (const auto empty = std::ranges::count(hits_, 0.0); empty > 0) {
       host.warn(
@@ -210,6 +213,8 @@ class Fold : public Stage {
     ++subints_;
     samples_ += open_.samples;
     damaged_ = damaged_ || means.damaged;
+    for (int64_t i = 0; i < means.weights.count(); ++i)
+      weighted_ |= means.weights.data<float>()[i] > 0;
     hits_.resize(folding_.bins);
     std::transform(hits_.begin(), hits_.end(), means.hits.data<double>(), hits_.begin(),
                    std::plus());
@@ -242,7 +247,7 @@ class Fold : public Stage {
   OpenSubint open_;
   int64_t subints_ = 0, samples_ = 0;
   std::vector<double> hits_;
-  bool damaged_ = false;
+  bool damaged_ = false, weighted_ = false;
   Clock::time_point started_;
 };
 

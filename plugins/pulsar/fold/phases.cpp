@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "pulsar/common/ephemeris.hpp"
-#include "pulsar/common/text.hpp"
+#include "pulsar/common/telescopes.hpp"
 
 namespace feedhorn::pulsar {
 namespace {
@@ -70,6 +70,16 @@ Predictor chosen_predictor(Host host, const Value& parameters, const Observation
   host.protect_input(path);
   Predictor predictor =
       parameters.has("par") ? predictor_of_par(path, stream) : Predictor::read_polyco(path);
+  if (parameters.has("par") && word_of_par(path, "UNITS").empty() &&
+      word_of_par(path, "EPHVER").empty()) {
+    host.warn(path + " names no UNITS, so tempo2 takes TCB; if it comes from TEMPO, add UNITS TDB");
+  }
+  const Telescope* made_for = find_telescope(predictor.site);
+  const Telescope* used = find_telescope(stream.telescope);
+  if (made_for != nullptr && used != nullptr && made_for != used) {
+    host.warn(fmt::format("{} is from {}, but {} is for {}", stream.origin, used->name, path,
+                          made_for->name));
+  }
   const std::string site = upper_case(predictor.site);
   if (stream.barycentric && site != "@" && site != "BAT" && site != "SSB") {
     host.warn(fmt::format("{} is barycentred, but {} is for the site {}", stream.origin, path,
@@ -78,8 +88,11 @@ Predictor chosen_predictor(Host host, const Value& parameters, const Observation
   return predictor;
 }
 
-PhaseTable::PhaseTable(const Context& context, const Predictor& predictor, const Observation& stream)
-    : context_(context), predictor_(predictor), stream_(stream),
+PhaseTable::PhaseTable(const Context& context, const Predictor& predictor,
+                       const Observation& stream)
+    : context_(context),
+      predictor_(predictor),
+      stream_(stream),
       shift_(std::max(0, std::ilogb(kLongestRamp / stream.sample_time))) {}
 
 void PhaseTable::fill(Share samples) {
@@ -90,7 +103,8 @@ void PhaseTable::fill(Share samples) {
   for (int64_t first = covered_.first; first < covered_.end(); first += length) {
     const Polynomial& block = predictor_.nearest(time_of(first + length / 2));
     const Turns start = block.phase(time_of(first));
-    const double step = (block.phase(time_of(first + length)) - start) / static_cast<double>(length);
+    const double step =
+        (block.phase(time_of(first + length)) - start) / static_cast<double>(length);
     ramps.push_back({fixed_point(start.fraction), fixed_point(step)});
   }
   ramps_ = context_.device.array_of(ramps);
@@ -100,7 +114,8 @@ Array<int32_t> PhaseTable::bins_of(Share samples, int64_t bins, double* hits) {
   predictor_.require(time_of(samples.first), time_of(samples.end() - 1));
   if (samples.first < covered_.first || samples.end() > covered_.end()) fill(samples);
   Array<int32_t> bin_of = context_.device.array<int32_t>(samples.count);
-  bin_by_phase(context_, ramps_.data(), shift_, {samples.first - covered_.first, samples.count}, bins, bin_of.data(), hits);
+  bin_by_phase(context_, ramps_.data(), shift_, {samples.first - covered_.first, samples.count},
+               bins, bin_of.data(), hits);
   return bin_of;
 }
 

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cmath>
+#include <functional>
 #include <span>
 
 #include "common/parallel.hpp"
@@ -9,21 +10,24 @@
 namespace feedhorn::pulsar {
 namespace {
 
-/// Returns false, and leaves zeros, if a value is not finite.
-bool fill_empty_bins(std::span<float> profile) {
+bool is_usable(float value) { return std::abs(value) < -kEmptyBin; }
+
+/// Bins that are empty or not finite get the mean of the others. Returns whether there are others.
+bool fill_bad_bins(std::span<float> profile, bool& damaged) {
   // Most profiles pass this test, which the compiler can vectorise.
   int unusual = 0;
-  for (const float value : profile) unusual |= std::abs(value) < -kEmptyBin ? 0 : 1;
+  for (const float value : profile) unusual |= is_usable(value) ? 0 : 1;
   if (unusual == 0) return true;
   double sum = 0;
   double filled = 0;
   for (const float value : profile) {
-    sum += value == kEmptyBin ? 0 : value;
-    filled += value == kEmptyBin ? 0 : 1;
+    sum += is_usable(value) ? value : 0;
+    filled += is_usable(value) ? 1 : 0;
+    if (!std::isfinite(value)) std::atomic_ref<bool>{damaged}.store(true);
   }
-  std::ranges::replace(profile, kEmptyBin, static_cast<float>(sum / std::max(filled, 1.0)));
-  if (!std::isfinite(sum)) std::ranges::fill(profile, 0.0F);
-  return std::isfinite(sum);
+  std::ranges::replace_if(profile, std::not_fn(is_usable),
+                          static_cast<float>(sum / std::max(filled, 1.0)));
+  return filled > 0;
 }
 
 }  // namespace
@@ -83,20 +87,18 @@ MeanProfiles ProfileSums::means(const ProductMap& map, int64_t whole) const {
   }
   device.copy(means.hits.raw(), hits_.data(), hits_.bytes(), FH_COPY_TO_HOST);
   const std::vector<double> weights = device.download(weights_.data(), channels_);
-  parallel_ranges(
-      context_.host.threads(), channels_, kChannelsInJob,
-      [&](int64_t first, int64_t end, int /*thread*/) {
-        for (int64_t channel = first; channel < end; ++channel) {
-          float& weight = means.weights.data<float>()[channel];
-          weight = static_cast<float>(weights[channel] / static_cast<double>(whole));
-          for (int i = 0; i < map.outputs; ++i) {
-            if (fill_empty_bins(std::span(profiles + (i * channels_ + channel) * bins_, bins_)))
-              continue;
-            std::atomic_ref(means.damaged) = true;
-            weight = 0;
-          }
-        }
-      });
+  parallel_ranges(context_.host.threads(), channels_, kChannelsInJob,
+                  [&](int64_t first, int64_t end, int /*thread*/) {
+                    for (int64_t channel = first; channel < end; ++channel) {
+                      float& weight = means.weights.data<float>()[channel];
+                      weight = static_cast<float>(weights[channel] / static_cast<double>(whole));
+                      for (int i = 0; i < map.outputs; ++i) {
+                        const std::span profile(profiles + (i * channels_ + channel) * bins_,
+                                                bins_);
+                        if (!fill_bad_bins(profile, means.damaged)) weight = 0;
+                      }
+                    }
+                  });
   return means;
 }
 

@@ -15,7 +15,7 @@ Tensor host_tensor(const Device& device, const Shape& shape) {
 /// Of one rank's channels, in host memory.
 struct MeanProfiles {
   Tensor profiles;       ///< [product][channel][bin]; a bin without a sample has the mean
-  Tensor weights;        ///< [channel]; zero where values were not finite
+  Tensor weights;        ///< [channel]; zero where no bin is finite
   Tensor hits;           ///< [bin]
   bool damaged = false;  ///< some values were not finite
 };

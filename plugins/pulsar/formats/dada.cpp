@@ -103,16 +103,19 @@ class DadaFile : public FlatFile {
     fields.read_position("RA", "DEC", it);
     it.coding = coding_of(fields);
     it.polarisations = static_cast<int>(fields.integer("NPOL", 1, 2));
-    it.complex = fields.integer("NDIM", 1, 2, 1) == 2;
+    const std::string state = upper_case(fields.text("STATE"));
+    it.complex = fields.integer("NDIM", 1, 2, state == "ANALYTIC" ? 2 : 1) == 2;
+    if (state == (it.complex ? "NYQUIST" : "ANALYTIC")) fields.refuse("STATE contradicts NDIM");
     it.centred = it.complex && fields.real("DSB", 1) != 0;
     const int64_t channels = fields.integer("NCHAN", 1, kMostChannels, 1);
     const double width = fields.real("BW") / static_cast<double>(channels);
     set_band(channels, fields.real("FREQ") - width * static_cast<double>(channels - 1) / 2, width);
-    read_sample_time(fields);
+    set_sample_time(fields, "TSAMP", 1e-6);
     check_observation();
 
     // A file of a sequence may begin inside a sample.
     const int64_t sample_bits = channels * it.codes() * it.coding.bits;
+    check_repeats(fields, sample_bits);
     const auto bits_of = [&](const char* key) {
       return fields.integer(key, 0, kMostSamples, 0) * 8;
     };
@@ -125,22 +128,21 @@ class DadaFile : public FlatFile {
     overlap = bits_of("OBS_OVERLAP") / sample_bits;
     // Some writers count the header in FILE_SIZE.
     const bool whole = bytes->size() == bits_of("FILE_SIZE") / 8;
-    begin_at(header_bytes(fields) + skipped / 8, whole ? 0 : (bits_of("FILE_SIZE") - skipped) / sample_bits);
+    begin_at(header_bytes(fields) + skipped / 8,
+             whole ? 0 : (bits_of("FILE_SIZE") - skipped) / sample_bits);
   }
 
  private:
-  void read_sample_time(const Fields& fields) {
-    const double critical = (observation.complex ? 1 : 0.5) / std::abs(observation.channel_width);
-    const double given = fields.real("TSAMP", critical * 1e6) * 1e-6;
-    // A TSAMP that is cut to a few digits would make the time axis drift.
-    const std::string text = fields.text("TSAMP");
-    const size_t decimals = text.size() - std::min(text.size() - 1, text.find('.')) - 1;
-    const double excess = std::abs(given / critical - 1);
-    const bool cut = excess < 1e-4 && std::abs(given - critical) < 1e-6 * std::pow(0.1, decimals);
-    observation.sample_time = cut ? critical : given;
-    if (excess > 1e-3) {
-      warn(fmt::format("TSAMP is {} us, but BW, NCHAN and NDIM imply {} us; TSAMP is used",
-                       fields.text("TSAMP"), critical * 1e6));
+  /// These keys are not used, but may show that the epoch is wrong.
+  void check_repeats(const Fields& fields, int64_t sample_bits) {
+    const std::optional<Mjd> start = Mjd::parse(fields.text("MJD_START"));
+    if (start && start->day > 0 && std::abs(*start - start_of(fields)) > 1) {
+      warn("MJD_START is not UTC_START; UTC_START is used");
+    }
+    const double rate = parse_real(fields.text("BYTES_PER_SECOND")).value_or(0);
+    if (rate > 0 && std::abs(rate * 8 * observation.sample_time / static_cast<double>(sample_bits) -
+                             1) > 1e-3) {
+      warn("BYTES_PER_SECOND does not follow from TSAMP; TSAMP is used");
     }
   }
 };

@@ -23,10 +23,10 @@ void Fields::set_card(std::string_view key, std::string_view text) {
   std::string unquoted;
   for (size_t at = 1; at < text.size(); ++at) {
     if (text.substr(at).starts_with("''")) {
-++at;
-} else if (text[at] == '\'') {
-break;
-}
+      ++at;
+    } else if (text[at] == '\'') {
+      break;
+    }
     unquoted += text[at];
   }
   set(key, unquoted);
@@ -76,6 +76,24 @@ Mjd Fields::start() const {
 void Fields::read_position(const std::string& ra, const std::string& dec, Observation& to) const {
   to.ra = parse_sexagesimal(text(ra)).value_or(0) * 15 * units::kDegree;
   to.dec = parse_sexagesimal(text(dec)).value_or(0) * units::kDegree;
+}
+
+void Fields::read_setup(Observation& to) const {
+  to.source = text("SRC_NAME");
+  to.telescope = text("TELESCOP");
+  to.receiver = text("FRONTEND");
+  to.backend = text("BACKEND");
+  to.circular_feeds = upper_case(text("FD_POLN")).starts_with("CIRC");
+  for (const char* key : {"OBSERVER", "PROJID"}) {
+    if (has(key)) to.cards.set(key, text(key));
+  }
+  for (const char* key : {"FD_HAND", "BE_PHASE", "BE_DCC"}) {
+    const std::optional<double> sign = parse_real(text(key));
+    if (sign && std::abs(*sign) <= 1) to.cards.set(key, std::llround(*sign));
+  }
+  for (const char* key : {"FD_SANG", "FD_XYPH", "BE_DELAY", "ANT_X", "ANT_Y", "ANT_Z"}) {
+    if (const std::optional<double> number = parse_real(text(key))) to.cards.set(key, *number);
+  }
 }
 
 Value Fields::value() const {

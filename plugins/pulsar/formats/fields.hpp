@@ -35,6 +35,9 @@ class Fields {
   /// Takes what can be read of hh:mm:ss and dd:mm:ss.
   void read_position(const std::string& ra, const std::string& dec, Observation& to) const;
 
+  /// The source, telescope and receiver, which GUPPI and PSRFITS name alike.
+  void read_setup(Observation& to) const;
+
   /// For people: short numbers as numbers, and the rest as text.
   Value value() const;
   [[noreturn]] void refuse(const std::string& cause) const;

@@ -15,10 +15,12 @@ namespace {
 constexpr int64_t kCard = 80;
 constexpr int64_t kCardsAtOnce = 128;
 constexpr int64_t kSector = 512;
+constexpr double kNotableLoss = 0.01;
 constexpr int64_t kLargestBlock = int64_t{1} << 34;
 constexpr std::array kChannelMajorFormats{"", "1SFA", "1SFA_OLD", "GUPPI"};
 /// Every block must agree with the first on these.
-constexpr std::array kFixedKeys{"OBSNCHAN", "NPOL", "NBITS", "TBIN", "OBSFREQ", "OBSBW", "CHAN_BW"};
+constexpr std::array kFixedKeys{"OBSNCHAN", "NPOL",    "NBITS",    "TBIN",     "OBSFREQ",
+                                "OBSBW",    "CHAN_BW", "STT_IMJD", "STT_SMJD", "STT_OFFS"};
 
 bool is_card(std::string_view text) {
   return text.size() >= kCard && text[0] > ' ' && text[8] == '=' &&
@@ -33,7 +35,7 @@ struct Block {
   bool padded() const { return fields.real("DIRECTIO", 0) != 0; }
 };
 
-/// Nothing if the file ends first.
+/// Nothing if the file ends first, or goes on with zeros, as it may after a crash.
 std::optional<Block> parse_block(ByteSource& source, int64_t offset) {
   Block block{Fields(source.name())};
   std::string cards;
@@ -42,6 +44,7 @@ std::optional<Block> parse_block(ByteSource& source, int64_t offset) {
     if (within == 0) cards = source.text(offset + count * kCard, kCardsAtOnce * kCard);
     if (within + kCard > std::ssize(cards)) return std::nullopt;
     const std::string_view card = std::string_view(cards).substr(within, kCard);
+    if (card.find_first_not_of('\0') == std::string_view::npos) return std::nullopt;
     if (trimmed(card.substr(0, 8)) == "END") {
       block.data = offset + round_up((count + 1) * kCard, block.padded() ? kSector : 1);
       return block;
@@ -57,7 +60,7 @@ std::optional<Block> parse_block(ByteSource& source, int64_t offset) {
 
 Block first_block(ByteSource& source) {
   std::optional<Block> block = parse_block(source, 0);
-  if (!block) source.refuse("it has no whole block: it ends inside its first header");
+  if (!block) throw NoSamples(source, "it has no whole block: it ends inside its first header");
   return *block;
 }
 
@@ -67,18 +70,14 @@ class GuppiFile : public SampleFile {
       : SampleFile(std::move(source)), first_(first_block(*bytes).fields) {
     Observation& it = observation;
     it.kind = kind::kVoltages;
-    it.source = first_.text("SRC_NAME");
-    it.telescope = first_.text("TELESCOP");
-    it.receiver = first_.text("FRONTEND");
-    it.backend = first_.text("BACKEND");
-    it.circular_feeds = upper_case(first_.text("FD_POLN")).starts_with("CIRC");
+    first_.read_setup(it);
     first_.read_position("RA_STR", "DEC_STR", it);
     read_band();
     read_layout(plain);
     check_observation();
     overlap = first_.integer("OVERLAP", 0, kLargestBlock, 0);
     const std::optional<Block> block = whole_block(0);
-    if (!block) bytes->refuse("it has no whole block");
+    if (!block) throw NoSamples(*bytes, "it has no whole block");
     read_packet_size(*block);
     const double before = packet_samples_ * static_cast<double>(packet_of(first_));
     if (before * it.sample_time > 1e10) first_.refuse("PKTIDX is more than 300 years of data");
@@ -106,7 +105,9 @@ class GuppiFile : public SampleFile {
       first_.refuse("OBSBW and CHAN_BW have opposite signs, so the sideband is unknown");
     }
     if (from_band != 0 && std::abs(from_band / width - 1) > 1e-3) {
-      warn("OBSBW is not OBSNCHAN times CHAN_BW; CHAN_BW is used");
+      warn(
+          "OBSBW is not OBSNCHAN times CHAN_BW; CHAN_BW is used, and if it or OBSNCHAN is wrong "
+          "the pulse is lost");
     }
     set_band(channels, first_.real("OBSFREQ") - width * static_cast<double>(channels - 1) / 2,
              width);
@@ -114,10 +115,7 @@ class GuppiFile : public SampleFile {
     const double given = first_.real("TBIN", critical);
     observation.complex = channels > 1 || std::abs(2 * given / critical - 1) > 1e-3;
     observation.centred = observation.complex;
-    observation.sample_time = given;
-    if (observation.complex && std::abs(given / critical - 1) > 1e-3) {
-      warn(fmt::format("TBIN is {} s, but CHAN_BW implies {} s; TBIN is used", given, critical));
-    }
+    set_sample_time(first_, "TBIN", 1);
   }
 
   void read_layout(bool plain) {
@@ -174,22 +172,48 @@ class GuppiFile : public SampleFile {
     return block.data + round_up(block.bytes, kSector);
   }
 
+  struct Steps {
+    int64_t count = 0, least = 0;  ///< the least that is not zero
+  };
+
+  /// Of PKTIDX between blocks. Of a pipe only the first is known.
+  Steps packet_steps(const Block& first) const {
+    Steps steps;
+    for (std::optional<Block> block = first; block && (bytes->size() || steps.count == 0);
+         ++steps.count) {
+      const int64_t offset = after(*block);
+      const int64_t before = packet_of(block->fields);
+      block = bytes->size() ? whole_block(offset) : parse_block(*bytes, offset);
+      if (!block) break;
+      const int64_t step = std::abs(packet_of(block->fields) - before);
+      if (step > 0 && (steps.least == 0 || step < steps.least)) steps.least = step;
+    }
+    return steps;
+  }
+
+  /// PKTSIZE may be absent, or left from before channels or bits were dropped.
   void read_packet_size(const Block& block) {
     if (!first_.has("PKTIDX")) return;
     const auto hop = static_cast<double>(samples_in(block) - overlap);
-    if (first_.real("PIPERBLK", 0) >= 1) {
-      packet_samples_ = hop / first_.real("PIPERBLK");
-      return;
-    }
     const double as_bytes = static_cast<double>(first_.integer("PKTSIZE", 0, kLargestBlock, 0)) /
                             static_cast<double>(observation.channels() * observation.codes());
-    packet_samples_ = as_bytes * 8 / observation.coding.bits;
-    if (observation.coding.bits == 8) return;
-    // Files that were requantised keep the PKTSIZE of their 8-bit packets.
-    if (const std::optional<Block> second = parse_block(*bytes, after(block))) {
-      const auto step = static_cast<double>(packet_of(second->fields) - packet_of(first_));
-      if (step * as_bytes == hop) packet_samples_ = as_bytes;
-    }
+    const double per_block = first_.real("PIPERBLK", 0);
+    packet_samples_ = per_block >= 1 ? hop / per_block : as_bytes * 8 / observation.coding.bits;
+    const Steps steps = packet_steps(block);
+    counted_ = steps.least > 0;
+    if (steps.count > 0 && !counted_) warn("PKTIDX does not move, so lost blocks cannot be seen");
+    if (!counted_) return;
+    const auto least = static_cast<double>(steps.least);
+    const double blocks = packet_samples_ * least / hop;
+    const bool expected = packet_samples_ == 0 || (per_block < 1 && least * as_bytes == hop);
+    // Some blocks may be lost between all that remain, but hardly most of a long file.
+    const bool fits =
+        std::abs(blocks - std::round(blocks)) < 1e-9 && (blocks < 3.5 || steps.count < 3);
+    if (fits && !expected) return;
+    if (!expected)
+      warn(fmt::format("PKTSIZE does not suit PKTIDX; a step of {} is taken as one block",
+                       steps.least));
+    packet_samples_ = hop / least;
   }
 
   int64_t first_sample_of(const Block& block) const {
@@ -200,7 +224,7 @@ class GuppiFile : public SampleFile {
       }
     }
     if (at_.blocks == 0) return 0;
-    if (packet_samples_ == 0) return at_.end - overlap;
+    if (!counted_) return at_.end - overlap;
     const double first = std::round(
         packet_samples_ * static_cast<double>(packet_of(block.fields) - packet_of(first_)));
     if (first < static_cast<double>(at_.end - overlap) || first > double{kMostSamples}) {
@@ -224,6 +248,8 @@ class GuppiFile : public SampleFile {
       at_ = {after(*block), first + samples_in(*block), at_.blocks + 1};
       // The recorder fills a block of which no packet arrived with zeros.
       if (block->fields.real("DROPBLK", 0) >= 1) continue;
+      if (block->fields.real("DROPBLK", 0) > kNotableLoss)
+        warn("some blocks lack over 1% of their packets (DROPBLK), whose zeros count as data");
       const bool by_channel = observation.order == Order::kChannelTimePol;
       const int64_t step_bits = channel_bits() * (by_channel ? 1 : observation.channels());
       return Stretch{first + repeated, samples_in(*block) - repeated,
@@ -238,7 +264,8 @@ class GuppiFile : public SampleFile {
   };
 
   Fields first_;
-  double packet_samples_ = 0;  ///< for each step of PKTIDX; zero if blocks just follow each other
+  double packet_samples_ = 0;  ///< for each step of PKTIDX
+  bool counted_ = false;       ///< PKTIDX gives the place of each block
   Position at_;
 };
 

@@ -93,7 +93,12 @@ class PrestoFile : public FlatFile {
              fields.real("Central freq of low channel", 0) +
                  (fields.real("Number of channels", 1) - 1) * fields.real("Channel bandwidth", 0),
              fields.real("Total bandwidth", 0));
-    begin_at(0, fields.integer("Number of bins", 0, kMostSamples, 0));
+    const int64_t promised = fields.integer("Number of bins", 0, kMostSamples, 0);
+    begin_at(0, promised);
+    if (promised > 0 && it.samples > promised) {
+      warn(fmt::format("it has more than the {} samples that its .inf gives; all are used",
+                       promised));
+    }
     if (fields.real("Any breaks", 0) != 0) kept_ = description.pairs;
   }
 };

@@ -81,11 +81,8 @@ class PsrfitsFile : public SampleFile {
       fields.refuse("it has no SUBINT table with DATA, or is cut short before it");
     }
     Observation& it = observation;
-    it.source = fields.text("SRC_NAME");
-    it.telescope = fields.text("TELESCOP");
-    it.receiver = fields.text("FRONTEND");
-    it.backend = fields.text("BACKEND");
-    it.circular_feeds = upper_case(fields.text("FD_POLN")).starts_with("CIRC");
+    fields.read_setup(it);
+    if (const double dm = parse_real(fields.text("CHAN_DM")).value_or(0); dm > 0) it.dm = dm;
     fields.read_position("RA", "DEC", it);
     it.sample_time = fields.real("TBIN");
     read_coding();
@@ -181,7 +178,7 @@ class PsrfitsFile : public SampleFile {
     row_bytes_ = fields.integer("NAXIS1", 1, kMostSamples);
     const int64_t promised = fields.integer("NAXIS2", 0, kMostSamples);
     rows_ = std::min(promised, bytes->available(headers_.first_row, INT64_MAX) / row_bytes_);
-    if (rows_ == 0) fields.refuse("it has no whole row of data");
+    if (rows_ == 0) throw NoSamples(*bytes, "it has no whole row of data");
     if (rows_ < promised) {
       warn(fmt::format("the file is cut short: {} of its {} rows are used", rows_, promised));
     }

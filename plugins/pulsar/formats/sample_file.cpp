@@ -22,6 +22,25 @@ void SampleFile::set_band(int64_t channels, double first_megahertz, double step_
   }
 }
 
+void SampleFile::set_sample_time(const Fields& fields, const std::string& key, double unit) {
+  const double critical = (observation.complex ? 1 : 0.5) / std::abs(observation.channel_width);
+  const double given = fields.real(key, critical / unit) * unit;
+  const double excess = std::abs(given / critical - 1);
+  // A value that is cut to a few digits would make the time axis drift.
+  std::string digits = fields.text(key);
+  digits = digits.substr(0, digits.find_first_of("DEde"));
+  std::erase(digits, '.');
+  digits.erase(0, digits.find_first_not_of("+0"));
+  const bool cut = excess < std::min(1e-4, 10 * std::pow(0.1, digits.size()));
+  observation.sample_time = cut ? critical : given;
+  if (!cut && excess > 1e-5) {
+    warn(
+        fmt::format("{0} is {1}, but its channels imply {2:.9g}; {0} is used, and if it is wrong "
+                    "the pulse is lost",
+                    key, fields.text(key), critical / unit));
+  }
+}
+
 void SampleFile::check_observation() const {
   constexpr double kHighestFrequency = 1e18;
   const Observation& it = observation;
@@ -62,7 +81,7 @@ void FlatFile::begin_at(int64_t offset, std::optional<int64_t> promised) {
   offset_ = offset;
   promised_ = promised;
   const int64_t one = divide_up(sample_bits(), 8);
-  if (bytes->available(offset, one) < one) bytes->refuse("it has no whole sample");
+  if (bytes->available(offset, one) < one) throw NoSamples(*bytes, "it has no whole sample");
   if (const std::optional<int64_t> size = bytes->size()) {
     observation.samples = (*size - offset) * 8 / sample_bits();
     check_end(*size - offset);

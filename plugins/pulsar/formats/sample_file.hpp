@@ -29,6 +29,13 @@ struct Stretch {
   std::vector<float> scales = {}, offsets = {}, weights = {};  ///< all or none, as in Spectra
 };
 
+/// A file ends before its first sample, as the last of a sequence may.
+class NoSamples : public BadInput {
+ public:
+  NoSamples(const ByteSource& source, const std::string& cause)
+      : BadInput(source.name() + ": " + cause) {}
+};
+
 class SampleFile {
  public:
   explicit SampleFile(std::shared_ptr<ByteSource> source) : bytes(std::move(source)) {
@@ -51,6 +58,8 @@ class SampleFile {
   /// Checks the sizes and frequencies of the observation.
   void check_observation() const;
   void set_band(int64_t channels, double first_megahertz, double step_megahertz);
+  /// Of voltages, once their band is set. The key is in units of `unit` seconds.
+  void set_sample_time(const Fields& fields, const std::string& key, double unit);
 };
 
 /// One array after a header, with time as its slowest axis.

@@ -35,6 +35,8 @@ class Header {
         fields.set(key, fmt::format("{}", value));
       } else if (key == "source_name" || key == "rawdatafile") {
         fields.set(key, take_text());
+      } else if (key == "npuls") {
+        fields.set(key, std::to_string(take<int64_t>()));
       } else if (key == "signed") {
         fields.set(key, std::to_string(take<int8_t>()));
       } else if (key == "fchannel") {
@@ -52,7 +54,8 @@ class Header {
  private:
   void take_bytes(void* to, int64_t count) {
     if (bytes > 2 * kMostHeaderBytes) source_.refuse("its header is longer than 32 MiB");
-    if (source_.available(bytes, count) < count) source_.refuse("it ends inside its header");
+    if (source_.available(bytes, count) < count)
+      throw NoSamples(source_, "it ends inside its header");
     source_.read(bytes, count, to);
     bytes += count;
   }
@@ -99,6 +102,7 @@ class SigprocFile : public FlatFile {
     it.dec = unpacked_angle(fields.text("src_dej")) * units::kDegree;
     // The shortest decimal of a double is not its exact value, which is what the file means.
     if (fields.has("tstart")) fields.mjd("tstart");
+    if (!fields.has("tstart")) warn("its header lacks tstart, so it begins at MJD 0");
     it.start = Mjd::of_days(fields.real("tstart", 0));
     it.barycentric = fields.real("barycentric", 0) != 0;
     it.sample_time = fields.real("tsamp");

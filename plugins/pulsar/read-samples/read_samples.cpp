@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <glob.h>
 
 #include <algorithm>
 #include <deque>
@@ -19,6 +20,23 @@ constexpr size_t kChunksAhead = 2;
 /// A buffer that returns to the pool is busy until all kernels queued so far have run. Letting go
 /// of it late, just after an upload, means that the next upload need not wait for this packet's.
 constexpr size_t kUploadsHeld = 3;
+
+/// A shell does not expand the pattern in input=X.*.raw. A name that exists is taken as it is.
+std::vector<std::string> expanded(const Value& names) {
+  std::vector<std::string> paths;
+  for (const Value& name : names.items()) {
+    std::error_code ignored;
+    glob_t found{};
+    if (!std::filesystem::exists(name.text(), ignored) &&
+        glob(name.text().c_str(), 0, nullptr, &found) == 0) {
+      paths.insert(paths.end(), found.gl_pathv, found.gl_pathv + found.gl_pathc);
+    } else {
+      paths.push_back(name.text());
+    }
+    globfree(&found);
+  }
+  return paths;
+}
 
 class ReadSamples : public Stage {
  public:
@@ -120,14 +138,12 @@ class ReadSamples : public Stage {
   };
 
   void open(const Ranks& ranks) {
-    std::vector<std::string> paths;
-
-    for (const Value& path : parameters_["path"].items()) {
+    const std::vector<std::string> paths = expanded(parameters_["path"]);
+    for (const std::string& path : paths) {
       std::error_code ignored;
-      const bool pipe = path.text() == "-" || std::filesystem::is_other(path.text(), ignored);
-      if (pipe && ranks.count > 1) throw BadInput(path.text() + ": ranks cannot share a pipe");
-      paths.push_back(path.text());
-      context_.host.protect_input(path.text());
+      const bool pipe = path == "-" || std::filesystem::is_other(path, ignored);
+      if (pipe && ranks.count > 1) throw BadInput(path + ": ranks cannot share a pipe");
+      context_.host.protect_input(path);
     }
     sequence_ = std::make_unique<Sequence>(paths, parameters_["layout"].text() == "plain");
   }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace feedhorn::pulsar {
 namespace {
@@ -13,7 +14,7 @@ std::unique_ptr<SampleFile> open_any(const std::string& path, bool plain) {
   for (const FileFormat* format : {&kSigproc, &kPsrfits, &kGuppi, &kPresto, &kDada}) {
     if (format->recognises(*source)) return format->open(source, plain);
   }
-  if (source->available(0, 1) == 0) source->refuse("it is empty");
+  if (source->available(0, 1) == 0) throw NoSamples(*source, "it is empty");
   source->refuse(
       "it is not GUPPI raw, DADA, SIGPROC, PSRFITS, or a PRESTO .dat with its .inf beside it");
 }
@@ -30,7 +31,14 @@ const char* difference(const Observation& a, const Observation& b) {
 }  // namespace
 
 Sequence::Sequence(const std::vector<std::string>& paths, bool plain) {
-  for (const std::string& path : paths) members_.push_back({open_any(path, plain)});
+  for (const std::string& path : paths) {
+    try {
+      members_.push_back({open_any(path, plain)});
+    } catch (const NoSamples& cause) {
+      if (members_.empty() && &path == &paths.back()) throw;
+      warnings_.push_back(std::string(cause.what()) + "; it is left out");
+    }
+  }
   std::ranges::sort(members_, [](const Member& a, const Member& b) {
     return a.file->observation.start - b.file->observation.start < 0;
   });
@@ -40,11 +48,16 @@ Sequence::Sequence(const std::vector<std::string>& paths, bool plain) {
   if (observation_.samples) *observation_.samples += members_.back().first_sample;
 }
 
-void Sequence::place(Member& member, const Member& before) const {
+void Sequence::place(Member& member, const Member& before) {
   const Observation& it = member.file->observation;
   const ByteSource& source = *member.file->bytes;
   if (const char* what = difference(it, observation_)) {
     source.refuse(fmt::format("it differs from {} in its {}", observation_.origin, what));
+  }
+  if (it.source != before.file->observation.source) {
+    warnings_.push_back(fmt::format("{} is of the source '{}', but {} of '{}'", source.name(),
+                                    it.source, before.file->bytes->name(),
+                                    before.file->observation.source));
   }
   const double first = std::round((it.start - observation_.start) / it.sample_time);
   if (first > double{kMostSamples})
@@ -116,7 +129,7 @@ void Sequence::cancel() const {
 }
 
 std::vector<std::string> Sequence::take_warnings() {
-  std::vector<std::string> fresh;
+  std::vector<std::string> fresh = std::exchange(warnings_, {});
   for (Member& member : members_) {
     const std::vector<std::string>& all = member.file->warnings;
     while (member.warnings_taken < all.size()) fresh.push_back(all[member.warnings_taken++]);

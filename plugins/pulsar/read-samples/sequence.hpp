@@ -37,12 +37,13 @@ class Sequence {
     size_t warnings_taken = 0;
   };
 
-  void place(Member& member, const Member& before) const;
+  void place(Member& member, const Member& before);
   bool fetch(int64_t wanted);
   int64_t step_bits() const;
   void skip(int64_t samples);
 
   std::vector<Member> members_;
+  std::vector<std::string> warnings_;
   Observation observation_;
   size_t current_ = 0;
   Piece rest_;  ///< what is left of the last stretch
