@@ -20,8 +20,9 @@ bool is_accurate(const Value& result, double epsilon) {
 }
 
 int run(const Options& options) {
-  const Value gridder = Value::map(
+  Value gridder = Value::map(
       {{"plugin", options.gridder}, {"epsilon", options.epsilon}, {"strategy", options.strategy}});
+  if (options.settings.contains("sectors")) gridder.set("sectors", options.text("sectors", ""));
   const Value use = Value::map({{"device", options.device},
                                 {"fft", options.fft},
                                 {"reduce", options.reduce},

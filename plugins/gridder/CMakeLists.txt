@@ -3,10 +3,10 @@ target_link_libraries(direct-sums-cpu PUBLIC simd-support)
 
 add_library(wstack-planning STATIC
   wstack/kernel.cpp wstack/layout.cpp wstack/occupancy.cpp wstack/plan.cpp wstack/scheme.cpp
-  wstack/slab_route.cpp wstack/tile_route.cpp)
+  wstack/sectors.cpp wstack/slab_route.cpp wstack/tile_route.cpp)
 target_link_libraries(wstack-planning PUBLIC plugin-support)
 
-add_library(wstack-engine-cpu OBJECT wstack/moves.cpp wstack/sweeps.cpp
+add_library(wstack-engine-cpu OBJECT wstack/moves.cpp wstack/sweeps.cpp wstack/turning.cpp
   wstack/cpu/patch.cpp wstack/cpu/planes.cpp
   wstack/cpu/row_screen.cpp wstack/cpu/run_index.cpp wstack/cpu/spreader.cpp)
 target_link_libraries(wstack-engine-cpu PUBLIC wstack-planning simd-support)
@@ -19,6 +19,7 @@ if(FEEDHORN_HAVE_CUDA)
     wstack/cuda/planes.cu wstack/cuda/sample_index.cu wstack/cuda/spreader.cu)
   add_as_cuda(wstack-engine-cuda wstack/moves.cpp)
   add_as_cuda(wstack-engine-cuda wstack/sweeps.cpp)
+  add_as_cuda(wstack-engine-cuda wstack/turning.cpp)
   target_link_libraries(wstack-engine-cuda PUBLIC wstack-planning cuda-support)
 endif()
 

@@ -60,6 +60,28 @@ TEST_P(Gridders, WstackMeetsEpsilonOnRandomShapes) {
   }
 }
 
+TEST_P(Gridders, SectorsMeetEpsilonWithFewerPlanes) {
+  const Solved solved({.width = 61, .height = 50, .pixel = 0.015, .w_reach = 150});
+  const OperatorCase& data = solved.data;
+  std::vector<double> sky(data.width * data.height);
+  sky[20 * data.width + 20] = 1;  // beside the edge of a sector
+  const std::vector<Complex> values = data.reference_values(sky);
+  const std::vector<double> image = data.reference_image(values);
+  for (const double epsilon : {1e-2, 1e-4, 1e-6, 1e-10}) {
+    int64_t more_planes = INT64_MAX;
+    for (const int sectors : {1, 3, 8}) {
+      SCOPED_TRACE(testing::Message() << "epsilon " << epsilon << ", sectors " << sectors);
+      const Host host = start(Value::map(
+          {{"gridder",
+            Value::map({{"plugin", "wstack"}, {"epsilon", epsilon}, {"sectors", sectors}})}}));
+      solved.expect_within(host, epsilon);
+      EXPECT_LE(relative_error(data.grid(host, values), image), epsilon);
+      EXPECT_LT(scheme()["planes"].integer(), more_planes);
+      more_planes = scheme()["planes"].integer();
+    }
+  }
+}
+
 TEST_P(Gridders, WstackDirectionsAreAdjoint) {
   const OperatorCase data = OperatorCase::random({.width = 200, .height = 130, .rows = 6000});
   const std::vector<Complex> values = data.random_values(4);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <utility>
 
 #include "feedhorn/units.hpp"
 #include "gridder/wstack/scheme.hpp"
@@ -28,7 +29,7 @@ struct Point {
     return length > radius ? Point{l * radius / length, m * radius / length} : *this;
   }
 
-  double n_minus_1() const { return wstack::Screen{}.z(l * l + m * m); }
+  double n_minus_1() const { return wstack::n_minus_1(l * l + m * m); }
 };
 
 }  // namespace
@@ -37,11 +38,10 @@ Frame frame_of(const fh_image_grid& grid, Corner corner, int64_t side) {
   const Point centre = Point::of(grid, corner.x + side / 2, corner.y + side / 2);
   // At the horizon a tangent plane stands upright, so a facet there touches the sky further in.
   const Point touch = centre.within(1 - std::min(0.01, static_cast<double>(side) * grid.pixel / 4));
-  const double tilt_l = touch.l / (1 + touch.n_minus_1());
-  const double tilt_m = touch.m / (1 + touch.n_minus_1());
-  return {centre.l, centre.m,
-          touch.n_minus_1() - tilt_l * (centre.l - touch.l) - tilt_m * (centre.m - touch.m), tilt_l,
-          tilt_m};
+  Frame frame = Frame::at(touch.l, touch.m);
+  frame.z -= frame.tilt_l * (centre.l - std::exchange(frame.l, centre.l)) +
+             frame.tilt_m * (centre.m - std::exchange(frame.m, centre.m));
+  return frame;
 }
 
 // The sky curves away from a tangent plane, so the error is largest in a corner.

@@ -2,17 +2,12 @@
 #pragma once
 
 #include "gridder/wstack/kernel.hpp"
+#include "gridder/wstack/mapping.hpp"
 #include "mosaic.hpp"
 
 namespace feedhorn::facet {
 
-/// A tangent plane. On it n - 1 = z - tilt_l (l' - l) - tilt_m (m' - m), so a baseline's components
-/// along the facet's pixel axes are u - w tilt_l and v - w tilt_m. Sharing the image's pixels this
-/// way lets facets join without interpolation.
-struct Frame {
-  double l, m, z;
-  double tilt_l, tilt_m;
-};
+using Frame = wstack::Tangent;
 
 Frame frame_of(const fh_image_grid& grid, Corner corner, int64_t side);
 

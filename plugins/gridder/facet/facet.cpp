@@ -5,7 +5,7 @@
 #include "feedhorn/fft.hpp"
 #include "gridder/common.hpp"
 #include "gridder/image_sum.hpp"
-#include "gridder/wstack/plan.hpp"
+#include "gridder/wstack/sectors.hpp"
 #include "sums.hpp"
 
 namespace feedhorn::facet {
@@ -122,9 +122,8 @@ class FacetGridder {
 
     void degrid(const void* image, void* const* visibilities) override {
       if (!stacking_) {
-        stacking_ =
-            std::make_unique<wstack::Plan>(owner_.context_, owner_.reduce_, owner_.settings_,
-                                           wstack::Strategy::kAuto, grid_, blocks_);
+        stacking_ = wstack::make_plan(owner_.context_, owner_.reduce_, owner_.settings_,
+                                      wstack::Strategy::kAuto, grid_, blocks_);
       }
       stacking_->degrid(image, visibilities);
     }
@@ -134,7 +133,7 @@ class FacetGridder {
     fh_image_grid grid_;
     wstack::Blocks blocks_;
     fh_facet_design design_{};
-    std::unique_ptr<wstack::Plan> stacking_;
+    std::unique_ptr<GridderPlan> stacking_;
   };
 
   const Raster& raster_for(int64_t side) {

@@ -70,17 +70,41 @@ FH_PORTABLE inline int wrap(int64_t index, int period) {
 
 FH_PORTABLE inline int next_tile(int tile, int tiles) { return tile + 1 == tiles ? 0 : tile + 1; }
 
+/// For l^2 + m^2 = r2, without cancellation.
+FH_PORTABLE inline double n_minus_1(double r2) {
+  r2 = r2 < 1 ? r2 : 1;
+  return -r2 / (1 + std::sqrt(1 - r2));
+}
+
+/// A plane that touches the sky. On it n - 1 = z - tilt_l (l' - l) - tilt_m (m' - m), so a
+/// baseline's components along its pixel axes are u - w tilt_l and v - w tilt_m. Those axes project
+/// onto the image's, so the images of several planes join without interpolation.
+struct Tangent {
+  double l = 0, m = 0, z = 0;
+  double tilt_l = 0, tilt_m = 0;
+
+  static Tangent at(double l, double m) {
+    const double z = n_minus_1(l * l + m * m);
+    return {l, m, z, l / (1 + z), m / (1 + z)};
+  }
+};
+
 /// The image side of the transform. Plane j lies at w = first_w + j * w_step.
 struct Screen {
   int width = 0, height = 0;
   double pixel = 0;
   double z_centre = 0;
   double first_w = 0, w_step = 0;
+  Tangent tangent = {};  ///< at the middle pixel
 
-  /// n - 1 less its centre, for l^2 + m^2 = r2, without cancellation.
-  FH_PORTABLE double z(double r2) const {
-    r2 = r2 < 1 ? r2 : 1;
-    return -r2 / (1 + std::sqrt(1 - r2)) - z_centre;
+  FH_PORTABLE bool is_symmetric() const { return tangent.l == 0; }
+
+  /// The sky's height over the tangent plane, less its centre, so many pixels from the middle.
+  FH_PORTABLE double z_at(int64_t dx, int64_t dy) const {
+    const double dl = static_cast<double>(-dx) * pixel;
+    const double dm = static_cast<double>(dy) * pixel;
+    const double r2 = (tangent.l + dl) * (tangent.l + dl) + (tangent.m + dm) * (tangent.m + dm);
+    return n_minus_1(r2) - tangent.z + tangent.tilt_l * dl + tangent.tilt_m * dm - z_centre;
   }
 };
 

@@ -60,8 +60,7 @@ void pair_image(const Context& context, const Slab& slab, Share rows, bool to_im
   for_each(context, rows.count, screen.width, [=] FH_PORTABLE(int64_t row, int64_t x) {
     const int64_t dx = x - screen.width / 2;
     const int64_t dy = rows.first + row - screen.height / 2;
-    const double turns =
-        w * screen.z(static_cast<double>(dx * dx + dy * dy) * screen.pixel * screen.pixel);
+    const double turns = w * screen.z_at(dx, dy);
     const auto angle = static_cast<Real>(units::kTurn * (turns - std::rint(turns)));
     PlainComplex<Real>& value = values[first_value + row * cells_u + x];
     Real& pixel = image[row * screen.width + x];

@@ -4,11 +4,9 @@
 #include <utility>
 
 namespace feedhorn::wstack {
-namespace {
 
-Scheme scheme_for(const Context& context, const Settings& settings, const fh_image_grid& grid,
-                  const Blocks& blocks) {
-  const Phase timer(context.host, "design");
+Extent extent_on_all_ranks(const Context& context, const fh_image_grid& grid,
+                           const Blocks& blocks) {
   const Ranks ranks(context.host);
   Extent extent;
   for (const Extent& part :
@@ -18,12 +16,8 @@ Scheme scheme_for(const Context& context, const Settings& settings, const fh_ima
   if (!extent.finite || std::max(extent.u_max, extent.v_max) * grid.pixel > 1e6) {
     throw BadInput("a sample with weight has coordinates that are not finite, or absurdly large");
   }
-  Scheme scheme = choose_scheme(settings, grid, extent, device_costs());
-  scheme.deterministic = settings.deterministic;
-  return scheme;
+  return extent;
 }
-
-}  // namespace
 
 // How many tiles are occupied is known only with the data. This allows for one full plane
 // between the transforms, and for tiles as real arrays fill them.
@@ -39,13 +33,13 @@ uint64_t estimate_bytes(const Context& context, const Settings& settings, Strate
          index_bytes(rows, samples);
 }
 
-Plan::Plan(const Context& context, const std::optional<Reduce>& reduce, const Settings& settings,
+Plan::Plan(const Context& context, const std::optional<Reduce>& reduce, Scheme scheme,
            Strategy strategy, const fh_image_grid& grid, Blocks blocks)
     : context_(context),
       data_bits_(grid.bits),
       own_rows_(image_share(grid.height, Ranks(context.host).rank, Ranks(context.host).count)),
       blocks_(std::move(blocks)),
-      scheme_(scheme_for(context, settings, grid, blocks_)),
+      scheme_(std::move(scheme)),
       correction_(context, scheme_, own_rows_) {
   timed(context_, "sort",
         [&] { spreader_ = make_spreader(context_, scheme_, data_bits_, blocks_); });

@@ -9,12 +9,15 @@
 
 namespace feedhorn::wstack {
 
+/// Refuses coordinates that no plan can take. Collective.
+Extent extent_on_all_ranks(const Context& context, const fh_image_grid& grid, const Blocks& blocks);
+
 uint64_t estimate_bytes(const Context& context, const Settings& settings, Strategy strategy,
                         const fh_image_grid& grid, int64_t rows, int64_t samples);
 
 class Plan : public GridderPlan {
  public:
-  Plan(const Context& context, const std::optional<Reduce>& reduce, const Settings& settings,
+  Plan(const Context& context, const std::optional<Reduce>& reduce, Scheme scheme,
        Strategy strategy, const fh_image_grid& grid, Blocks blocks);
 
   void grid(const void* const* visibilities, void* image) override;

@@ -175,12 +175,12 @@ int grid_length(int64_t pixels, double oversampling) {
 }
 
 Scheme choose_scheme(const Settings& settings, const fh_image_grid& grid, const Extent& extent,
-                     const Costs& costs) {
+                     const Costs& costs, double depth) {
   if (settings.classic) return classic_scheme(settings, grid, extent);
   const int64_t half_width = grid.width / 2;
   const int64_t half_height = grid.height / 2;
   const double corner = std::hypot(half_width, half_height) * grid.pixel;
-  const double depth = -Screen{}.z(corner * corner) / 2;
+  if (depth == 0) depth = -n_minus_1(corner * corner) / 2;
   const double allowed = kSafety * settings.epsilon;
   const std::vector<UvChoice> uv_list = uv_choices(grid, allowed / std::numbers::sqrt2);
   const std::vector<WChoice> w_list = w_choices(extent, depth, allowed);
@@ -204,6 +204,7 @@ Scheme choose_scheme(const Settings& settings, const fh_image_grid& grid, const 
   }
   if (!best) throw BadInput(fmt::format("no kernel reaches epsilon {}", settings.epsilon));
   Scheme scheme = assemble(best->bits, *best->uv, *best->w, grid, -depth);
+  scheme.cost = best->cost;
   scheme.expected_error = error_of(best->bits, *best->uv, *best->w);
   return scheme;
 }

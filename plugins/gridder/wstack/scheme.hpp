@@ -22,6 +22,7 @@ struct Settings {
   int planes = 0;
   int support = 0;
   double oversampling = 0;
+  int sectors = 0;  ///< along each side; 0: by cost
 };
 
 /// Bounds on the rows that have any weight, in wavelengths.
@@ -50,6 +51,8 @@ struct Costs {
   double pixel = 0;
   /// One byte from rank to rank.
   double byte = 0;
+  /// For each sector: turning and sorting one sample, and making its plan.
+  double turning = 0, planning = 0;
 };
 
 struct Scheme {
@@ -58,13 +61,15 @@ struct Scheme {
   Mapping mapping;
   Screen screen;
   double expected_error = 0;  ///< for a source in a corner; 0 in the classic mode
+  double cost = 0;
   bool deterministic = false;
 };
 
 /// The cells for so many pixels: whole tiles, with small factors only.
 int grid_length(int64_t pixels, double oversampling);
 
+/// `depth` is half the range of the screen's z; 0 for that of an image about the phase centre.
 Scheme choose_scheme(const Settings& settings, const fh_image_grid& grid, const Extent& extent,
-                     const Costs& costs);
+                     const Costs& costs, double depth = 0);
 
 }  // namespace feedhorn::wstack

@@ -69,23 +69,26 @@ struct Factors {
     const double r2 = static_cast<double>(x * x + y * y) * screen.pixel * screen.pixel;
     if (r2 >= 1) return 0;
     const double along_w =
-        w_band > 0 ? evaluate_response(w_response, screen.z(r2) * screen.w_step / w_band) : 1;
-    return along_x[x] * along_y[y] / along_w;
+        w_band > 0 ? evaluate_response(w_response, screen.z_at(x, y) * screen.w_step / w_band) : 1;
+    return along_x[std::abs(x)] * along_y[std::abs(y)] / along_w;
   }
 };
 
-/// One factor serves the two pixels that mirror each other about the central column.
+/// One factor serves the two pixels that mirror each other about the central column,
+/// where the screen does.
 template <class From, class To>
 void correct(const Context& context, const Factors& factors, Share rows, const From* from, To* to) {
   const int64_t width = factors.screen.width;
   const int64_t first_dy = rows.first - factors.screen.height / 2;
   for_each(context, rows.count, width / 2 + 1, [=] FH_PORTABLE(int64_t row, int64_t dx) {
-    const double factor = factors.at(dx, std::abs(first_dy + row));
+    double factor = factors.at(-dx, first_dy + row);
     const auto scale = [&](int64_t at) {
       to[at] = factor == 0 ? 0 : static_cast<To>(from[at] * factor);
     };
     scale(row * width + width / 2 - dx);
-    if (dx > 0 && width / 2 + dx < width) scale(row * width + width / 2 + dx);
+    if (dx == 0 || width / 2 + dx >= width) return;
+    if (!factors.screen.is_symmetric()) factor = factors.at(dx, first_dy + row);
+    scale(row * width + width / 2 + dx);
   });
 }
 

@@ -3,7 +3,7 @@
 
 #include "gridder/common.hpp"
 #include "gridder/image_sum.hpp"
-#include "plan.hpp"
+#include "sectors.hpp"
 
 namespace feedhorn::wstack {
 namespace {
@@ -48,6 +48,9 @@ class Wstack {
                 Parameter::choice("strategy", {"auto", "rows", "planes", "slab-reduce"},
                                   "How the ranks share the work")
                     .by_default("auto"),
+                Parameter::integer("sectors", "Parts along each side of a wide image; 0: by cost")
+                    .range(0, 64)
+                    .by_default(0),
                 Parameter::choice("mode", {"accurate", "classic"},
                                   "classic takes the nearest w-plane and a Kaiser-Bessel kernel, "
                                   "and does not keep to epsilon")
@@ -71,7 +74,8 @@ class Wstack {
                   parameters["mode"].text() == "classic",
                   static_cast<int>(parameters["planes"].integer()),
                   static_cast<int>(parameters["support"].integer()),
-                  parameters["oversampling"].real()} {
+                  parameters["oversampling"].real(),
+                  static_cast<int>(parameters["sectors"].integer())} {
     // Asked for now, so that the dry run refuses a backend without it.
     if (strategy_ == Strategy::kSlabReduce) host.service<DistributedFft>();
     if (strategy_ != Strategy::kRows) reduce_ = reduce_if_needed(host);
@@ -86,7 +90,7 @@ class Wstack {
 
   std::unique_ptr<GridderPlan> plan(const fh_image_grid& grid, const Blocks& blocks) const {
     check_grid(grid);
-    return std::make_unique<Plan>(context_, reduce_, settings_, strategy_, grid, blocks);
+    return make_plan(context_, reduce_, settings_, strategy_, grid, blocks);
   }
 
  private:

@@ -15,21 +15,27 @@ namespace {
 
 using wstack::RowScreen;
 
-/// Phases are reduced to one turn in double before they are narrowed. Only the left half of the
-/// row is worked out; the right mirrors it.
+/// Phases are reduced to one turn in double before they are narrowed. Where the right half of
+/// the row mirrors the left, only that is worked out.
 template <class Real>
 void set_phases(const wstack::Screen& screen, int y, int first_plane, const RowScreen<Real>& row) {
   const hn::ScalableTag<double> wide;
   const int centre_x = screen.width / 2;
   const int centre_y = screen.height / 2;
-  const int half = std::min(row.length, static_cast<int>(round_up(centre_x + 1, 16)));
-  const double m = (y - centre_y) * screen.pixel;
+  const int half = !screen.is_symmetric()
+                       ? row.length
+                       : std::min(row.length, static_cast<int>(round_up(centre_x + 1, 16)));
+  const wstack::Tangent& tangent = screen.tangent;
+  const double dm = (y - centre_y) * screen.pixel;
+  const double m = tangent.m + dm;
+  const auto offset = hn::Set(wide, tangent.tilt_m * dm - tangent.z - screen.z_centre);
   const auto one = hn::Set(wide, 1);
   const auto first_w = hn::Set(wide, screen.first_w + first_plane * screen.w_step);
   for (int x = 0; x < half; x += hn::Lanes(wide)) {
-    const auto l = hn::Mul(hn::Iota(wide, x - centre_x), hn::Set(wide, screen.pixel));
+    const auto dl = hn::Mul(hn::Iota(wide, x - centre_x), hn::Set(wide, -screen.pixel));
+    const auto l = hn::Add(dl, hn::Set(wide, tangent.l));
     const auto r2 = hn::Min(hn::MulAdd(l, l, hn::Set(wide, m * m)), one);
-    const auto z = hn::Sub(hn::Set(wide, -screen.z_centre),
+    const auto z = hn::Sub(hn::MulAdd(dl, hn::Set(wide, tangent.tilt_l), offset),
                            hn::Div(r2, hn::Add(one, hn::Sqrt(hn::Sub(one, r2)))));
     const auto first = hn::Mul(z, first_w);
     const auto step = hn::Mul(z, hn::Set(wide, screen.w_step));

@@ -192,7 +192,7 @@ Costs device_costs() {
     return 4 + 0.2 * vectors * (support * (support + 1) + w_support);
   };
   const auto line = [](int bits, int cells) { return 0.2 * bits / 32 * cells * std::log2(cells); };
-  return {sample, line, 0.4, 0.4};
+  return {sample, line, 0.4, 0.4, 8, 3e7};
 }
 
 std::unique_ptr<Spreader> make_spreader(const Context& context, const Scheme& scheme, int data_bits,

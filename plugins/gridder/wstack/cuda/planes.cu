@@ -53,7 +53,7 @@ struct Rows {
   __device__ void phases(int x, int row, Pair<Real>& start, Pair<Real>& step) const {
     const int64_t dx = x - screen.width / 2;
     const int64_t dy = first + row - screen.height / 2;
-    const double z = screen.z(static_cast<double>(dx * dx + dy * dy) * screen.pixel * screen.pixel);
+    const double z = screen.z_at(dx, dy);
     const double start_turns = z * (screen.first_w + first_plane * screen.w_step);
     const double step_turns = z * screen.w_step;
     start = phasor(static_cast<Real>(start_turns - rint(start_turns)));

@@ -333,7 +333,7 @@ Costs device_costs() {
     return (40 + 0.4 * support * support * w_support) * (bits == 32 ? 1 : 4);
   };
   const auto line = [](int bits, int cells) { return 8.0 * bits / 32 * cells; };
-  return {sample, line, 3, 300};
+  return {sample, line, 3, 300, 110, 1e10};
 }
 
 std::unique_ptr<Spreader> make_spreader(const Context& context, const Scheme& scheme, int data_bits,

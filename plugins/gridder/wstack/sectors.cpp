@@ -1,0 +1,185 @@
+#include "sectors.hpp"
+
+#include <algorithm>
+
+#include "turning.hpp"
+
+namespace feedhorn::wstack {
+namespace {
+
+/// With fewer planes than this, the kernel's own width leaves sectors nothing to gain.
+constexpr int kFewestPlanes = 16;
+/// Nearer to the horizon, tangent planes grow steep.
+constexpr double kFurthestCorner = 0.9;
+
+struct Cut {
+  int across = 1;
+  fh_image_grid grid;  ///< of one sector
+  std::vector<Sector> sectors = {};
+  Scheme scheme = {};
+  double cost = HUGE_VAL;
+};
+
+Cut cut_image(const Settings& settings, const fh_image_grid& whole, const Extent& extent,
+              int across) {
+  Cut cut{across, whole};
+  const int64_t width = cut.grid.width = divide_up(whole.width, across);
+  const int64_t height = cut.grid.height = divide_up(whole.height, across);
+  double deepest = 0;
+  for (int64_t y = 0; y < whole.height; y += height) {
+    for (int64_t x = 0; x < whole.width; x += width) {
+      const int64_t east = whole.width / 2 - x - width / 2;
+      const int64_t north = y + height / 2 - whole.height / 2;
+      const Screen screen{.pixel = whole.pixel,
+                          .tangent = Tangent::at(static_cast<double>(east) * whole.pixel,
+                                                 static_cast<double>(north) * whole.pixel)};
+      const double reach =
+          std::hypot(std::abs(east) + width / 2, std::abs(north) + height / 2) * whole.pixel;
+      if (reach > kFurthestCorner) return cut;
+      for (const int64_t dx : {-width / 2, width / 2}) {
+        for (const int64_t dy : {-height / 2, height / 2})
+          deepest = std::max(deepest, -screen.z_at(dx, dy));
+      }
+      cut.sectors.push_back({x, y, screen.tangent});
+    }
+  }
+  // A bright source leaks into each of the other sectors as it would from outside an image.
+  Settings stricter = settings;
+  stricter.epsilon = std::max(settings.epsilon / 2, std::min(settings.epsilon, 1e-10));
+  const Costs costs = device_costs();
+  cut.scheme = choose_scheme(stricter, cut.grid, extent, costs, std::max(deepest / 2, 1e-300));
+  cut.cost =
+      static_cast<double>(cut.sectors.size()) *
+      (cut.scheme.cost + costs.turning * static_cast<double>(extent.samples) + costs.planning);
+  return cut;
+}
+
+class SectorPlan : public GridderPlan {
+ public:
+  SectorPlan(const Context& context, const fh_image_grid& whole, Cut cut, Blocks blocks)
+      : context_(context),
+        whole_(whole),
+        cut_(std::move(cut)),
+        blocks_(std::move(blocks)),
+        parts_(cut_.sectors.size()) {}
+
+  void grid(const void* const* visibilities, void* image) override {
+    each_sector([&](const Sector& sector, Plan& plan, const std::vector<void*>& values,
+                    void* pixels) {
+      timed(context_, "turn", [&] {
+        for (size_t i = 0; i < blocks_.size(); ++i)
+          turn_to(context_, sector.tangent, whole_.bits, blocks_[i],
+                  visibilities == nullptr ? nullptr : visibilities[i], values[i]);
+      });
+      plan.grid(values.data(), pixels);
+      timed(context_, "join", [&] { paste(context_, sector, cut_.grid, pixels, whole_, image); });
+    });
+  }
+
+  void degrid(const void* image, void* const* visibilities) override {
+    for (size_t i = 0; i < blocks_.size(); ++i)
+      context_.device.zero(visibilities[i], value_bytes(blocks_[i]));
+    each_sector([&](const Sector& sector, Plan& plan, const std::vector<void*>& values,
+                    void* pixels) {
+      timed(context_, "join", [&] { cut_out(context_, sector, cut_.grid, pixels, whole_, image); });
+      plan.degrid(pixels, values.data());
+      timed(context_, "turn", [&] {
+        for (size_t i = 0; i < blocks_.size(); ++i)
+          add_turned_back(context_, sector.tangent, whole_.bits, blocks_[i], values[i],
+                          visibilities[i]);
+      });
+    });
+  }
+
+ private:
+  struct Part {
+    std::vector<Array<double>> uvw;
+    std::unique_ptr<Plan> plan;
+  };
+
+  uint64_t value_bytes(const fh_sample_block& block) const {
+    return block.rows * block.channels * whole_.bits / 4;
+  }
+
+  Part make_part(const Sector& sector) const {
+    Part part;
+    Blocks tilted = blocks_;
+    for (fh_sample_block& block : tilted)
+      block.uvw = part.uvw.emplace_back(tilted_uvw(context_, sector.tangent, block)).data();
+    Scheme scheme = cut_.scheme;
+    scheme.screen.tangent = sector.tangent;
+    part.plan =
+        std::make_unique<Plan>(context_, std::nullopt, scheme, Strategy::kRows, cut_.grid, tilted);
+    return part;
+  }
+
+  /// A sector keeps its sorted samples only while memory is plentiful.
+  template <class Work>
+  void each_sector(const Work& work) {
+    const Device& device = context_.device;
+    std::vector<Buffer> buffers;
+    std::vector<void*> values;
+    for (const fh_sample_block& block : blocks_)
+      values.push_back(buffers.emplace_back(device.allocate(value_bytes(block)))->data);
+    const Buffer pixels = device.allocate(cut_.grid.width * cut_.grid.height * whole_.bits / 8);
+    for (size_t i = 0; i < parts_.size(); ++i) {
+      if (!parts_[i].plan) parts_[i] = make_part(cut_.sectors[i]);
+      work(cut_.sectors[i], *parts_[i].plan, values, pixels->data);
+      if (calls_ < kCallsBeforeKeeping || device.info().used > device.info().budget / 2)
+        parts_[i] = {};
+    }
+    ++calls_;
+  }
+
+  /// An image and its PSF are two calls; only major cycles repay the memory.
+  static constexpr int kCallsBeforeKeeping = 2;
+
+  Context context_;
+  fh_image_grid whole_;
+  Cut cut_;
+  Blocks blocks_;
+  std::vector<Part> parts_;
+  int calls_ = 0;
+};
+
+Cut choose_cut(const Context& context, const Settings& settings, bool may_cut,
+               const fh_image_grid& grid, const Blocks& blocks) {
+  const Phase timer(context.host, "design");
+  const Extent extent = extent_on_all_ranks(context, grid, blocks);
+  if (settings.sectors > 1) {
+    if (!may_cut)
+      throw BadInput("sectors need one rank, the accurate mode, local transforms and no reduce");
+    Cut cut = cut_image(settings, grid, extent, settings.sectors);
+    if (cut.cost == HUGE_VAL)
+      throw BadInput("this image comes too near to the horizon for sectors");
+    return cut;
+  }
+  Cut best{1, grid, {}, choose_scheme(settings, grid, extent, device_costs())};
+  best.cost = best.scheme.cost;
+  const fh_device_info memory = context.device.info();
+  const bool fits = memory.used + 2 * extent.samples * grid.bits / 4 < memory.budget / 2;
+  if (!may_cut || !fits || settings.sectors == 1) return best;
+  for (int across = 2; best.scheme.mapping.planes() >= kFewestPlanes; across += 1 + across / 4) {
+    Cut next = cut_image(settings, grid, extent, across);
+    if (!(next.cost < 0.9 * best.cost)) break;
+    best = std::move(next);
+  }
+  return best;
+}
+
+}  // namespace
+
+std::unique_ptr<GridderPlan> make_plan(const Context& context, const std::optional<Reduce>& reduce,
+                                       const Settings& settings, Strategy strategy,
+                                       const fh_image_grid& grid, const Blocks& blocks) {
+  const bool may_cut = Ranks(context.host).count == 1 && !reduce && !settings.classic &&
+                       strategy != Strategy::kSlabReduce;
+  Cut cut = choose_cut(context, settings, may_cut, grid, blocks);
+  cut.scheme.deterministic = settings.deterministic;
+  context.host.record("sectors", cut.across);
+  if (cut.across == 1)
+    return std::make_unique<Plan>(context, reduce, cut.scheme, strategy, grid, blocks);
+  return std::make_unique<SectorPlan>(context, grid, std::move(cut), blocks);
+}
+
+}  // namespace feedhorn::wstack
