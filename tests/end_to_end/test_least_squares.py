@@ -227,3 +227,38 @@ def test_a_wrong_checkpoint_is_refused(feedhorn, tmp_path):
         (tmp_path / "state").write_bytes(content)
         given = {"matrix": "a.mtx", "rhs": "b.mtx", "resume": "state", **variables}
         feedhorn.refuses("run", "lsqr", saying=saying, **given)
+
+
+def test_a_checkpoint_knows_the_order_and_sign_of_the_rows(feedhorn, tmp_path):
+    write_vector(tmp_path / "a.mtx", np.arange(1.0, 7))
+    write_vector(tmp_path / "b.mtx", np.arange(6.0) ** 2)
+    files = {"matrix": "a.mtx", "rhs": "b.mtx", "resume": "state"}
+    for _ in range(2):  # the first time there is nothing to resume
+        feedhorn("run", "lsqr", checkpoint="state", **files)
+    for order, sign in [([1, 0, 2, 3, 4, 5], 1), (range(6), -1)]:
+        write_vector(tmp_path / "a.mtx", np.array(order) + 1.0)
+        write_vector(tmp_path / "b.mtx", sign * np.array(order) ** 2.0)
+        feedhorn.refuses("run", "lsqr", saying="another matrix or right-hand side", **files)
+
+
+@pytest.mark.parametrize("damp", [0, 1e-5])
+def test_a_wide_system_gets_the_least_norm_by_default(feedhorn, damp):
+    matrix, rhs = random_problem(20, 60)
+    x, summary = solve(feedhorn, matrix, rhs, damp=damp)
+    assert summary["precondition"] == "none"
+    assert relative_error(x, dense_solution(matrix, rhs)) < 1e-8
+
+
+def test_a_residual_that_rounding_has_spoilt_is_not_called_converged(feedhorn, tmp_path):
+    matrix, rhs = random_problem(60, 20)
+    write_vector(tmp_path / "far.mtx", np.full(20, 1e17))
+    _, summary = solve(feedhorn, matrix, rhs, start="far.mtx", status=3)
+    assert not summary["converged"]
+
+
+def test_a_checkpoint_that_cannot_be_written_does_not_lose_the_result(feedhorn, tmp_path):
+    (tmp_path / ".state.part").mkdir()
+    matrix, rhs = random_problem(30, 10)
+    x, _ = solve(feedhorn, matrix, rhs, checkpoint="state")
+    assert relative_error(x, dense_solution(matrix, rhs)) < 1e-8
+    assert "the run goes on" in (tmp_path / "lsqr.html").read_text()

@@ -44,6 +44,7 @@ BAD = {
     BANNER + "array real symmetric\n2 3\n": "line 2: a symmetric matrix must be square",
     BANNER + "coordinate real skew-symmetric\n2 2 1\n1 1 1\n": "line 3: a skew-symmetric matrix",
     GENERAL + "% only this\n": "line 3: the file ends before its size line",
+    GENERAL + "2 2 11\n" + "1 1 1.250E+01\n" * 10 + "2 2 1.250": "line 13: the file is cut short",
     GENERAL + "2 2\n": "line 2: the line ends before its number of entries",
     GENERAL + "2 -2 1\n": "line 2: the number of columns '-2' is out of range",
     GENERAL + "2 99999999999999999999 1\n": "line 2: the number of columns",

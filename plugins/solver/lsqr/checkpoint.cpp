@@ -27,7 +27,7 @@ struct Header {
            kWord * (3 * identity.pair_count + 4 * history_length + rows + vectors * columns + 1);
   }
 };
-static_assert(sizeof(Header) == 176 && sizeof(HistoryEntry) == 4 * kWord, "a stored format");
+static_assert(sizeof(Header) == 192 && sizeof(HistoryEntry) == 4 * kWord, "a stored format");
 
 bool is_checkpoint(const BinaryFile& file) {
   std::array<char, 16> magic{};
@@ -70,8 +70,8 @@ void check_match(const std::string& path, const Header& header, const SavedState
   }
   for (size_t i = 0; i < ours.fingerprint.size(); ++i) {
     // A' b may be all rounding, so it is judged against the product of the other two.
-    const double size =
-        ours.fingerprint[i] + (i == 1 ? 1e-3 * ours.fingerprint[0] * ours.fingerprint[2] : 0);
+    const double size = ours.fingerprint[i < 3 ? i : 2 * (i - 3)] +
+                        (i == 1 ? 1e-3 * ours.fingerprint[0] * ours.fingerprint[2] : 0);
     if (!(std::abs(saved.fingerprint[i] - ours.fingerprint[i]) <= 1e-10 * size)) {
       throw BadInput(path + ": the checkpoint is of another matrix or right-hand side");
     }
@@ -111,10 +111,7 @@ class Transfer {
     }
   }
 
-  /// Collective.
-  int64_t checksum() const {
-    return static_cast<int64_t>(ranks_.reduced(sum_, FH_SUM)) & 0xffffffff;
-  }
+  uint32_t sum() const { return sum_; }
   int64_t offset() const { return offset_; }
 
  private:
@@ -154,15 +151,17 @@ class Transfer {
   uint32_t sum_ = 0;
 };
 
-/// Returns the checksum.
-int64_t transfer_all(Transfer& transfer, Header& header, std::vector<int64_t>& pairs,
-                     const SavedState& state) {
+int64_t checksum_of(const Ranks& ranks, uint32_t own_sum) {
+  return static_cast<int64_t>(ranks.reduced(own_sum, FH_SUM)) & 0xffffffff;
+}
+
+void transfer_all(Transfer& transfer, Header& header, std::vector<int64_t>& pairs,
+                  const SavedState& state) {
   transfer.common(&header, 1);
   transfer.common(pairs.data(), std::ssize(pairs));
   transfer.common(state.progress->covariances.data(), header.identity.pair_count);
   transfer.common(state.progress->history.data(), header.history_length);
   transfer.vectors(state);
-  return transfer.checksum();
 }
 
 }  // namespace
@@ -172,39 +171,59 @@ void check_checkpoint_target(const std::string& path) {
   if (access((folder + "/").c_str(), W_OK) != 0) {
     throw BadInput(fmt::format("cannot write {}: {}", path, std::strerror(errno)));
   }
-  if (access(path.c_str(), F_OK) == 0 && !is_checkpoint(BinaryFile(path))) {
+  const bool is_blank = std::filesystem::is_regular_file(path) && std::filesystem::is_empty(path);
+  if (access(path.c_str(), F_OK) == 0 && !is_blank && !is_checkpoint(BinaryFile(path))) {
     throw BadInput(fmt::format("cannot write {}: it exists, and is not a checkpoint", path));
   }
 }
 
 void check_checkpoint_source(const std::string& path) { read_header(BinaryFile(path)); }
 
-void write_checkpoint(const Context& context, const std::string& path, const SavedState& state) {
+std::string write_checkpoint(const Context& context, const std::string& path,
+                             const SavedState& state) {
   const Phase timer(context.host, "checkpoint");
   const Ranks ranks(context.host);
-  const std::filesystem::path target(path);
+  std::error_code unresolved;
+  std::filesystem::path target = std::filesystem::canonical(path, unresolved);
+  if (unresolved) target = path;
   // The name is fixed, so that what a killed run left behind goes with the next checkpoint.
   const std::string temporary = target.parent_path() / ("." + target.filename().string() + ".part");
   if (ranks.rank == 0) unlink(temporary.c_str());
   ranks.reduced(0, FH_MAX);
-  try {
+  std::string failure;
+  const auto succeeds_everywhere = [&](const auto& work) {
+    try {
+      work();
+    } catch (const std::exception& error) {
+      failure = error.what();
+    }
+    return ranks.reduced(failure.empty() ? 0 : 1, FH_MAX) == 0;
+  };
+  Header header{.rows = state.partition.rows,
+                .columns = state.partition.columns,
+                .history_length = std::ssize(state.progress->history),
+                .identity = state.identity,
+                .scalars = state.progress->scalars};
+  uint32_t sum = 0;
+  const auto write_parts = [&] {
     const BinaryFile file(temporary, path);
-    Header header{.rows = state.partition.rows,
-                  .columns = state.partition.columns,
-                  .history_length = std::ssize(state.progress->history),
-                  .identity = state.identity,
-                  .scalars = state.progress->scalars};
     std::vector<int64_t> pairs = state.pairs;
     Transfer transfer(context, file, true);
-    const int64_t checksum = transfer_all(transfer, header, pairs, state);
-    if (ranks.rank == 0) file.write(transfer.offset(), &checksum, 1);
+    transfer_all(transfer, header, pairs, state);
     file.flush();
-    ranks.reduced(0, FH_MAX);
-    if (ranks.rank == 0) std::filesystem::rename(temporary, target);
-  } catch (...) {
-    unlink(temporary.c_str());
-    throw;
-  }
+    sum = transfer.sum();
+  };
+  const auto seal = [&] {
+    const int64_t checksum = checksum_of(ranks, sum);
+    if (ranks.rank != 0) return;
+    const BinaryFile file(temporary, path);
+    file.write(header.file_bytes() - kWord, &checksum, 1);
+    file.flush();
+    std::filesystem::rename(temporary, target);
+  };
+  if (succeeds_everywhere(write_parts) && succeeds_everywhere(seal)) return "";
+  unlink(temporary.c_str());
+  return failure.empty() ? "another rank cannot write " + path : failure;
 }
 
 void read_checkpoint(const Context& context, const std::string& path, const SavedState& state) {
@@ -215,7 +234,8 @@ void read_checkpoint(const Context& context, const std::string& path, const Save
   state.progress->history.resize(header.history_length);
   std::vector<int64_t> pairs(state.pairs.size());
   Transfer transfer(context, file, false);
-  const int64_t checksum = transfer_all(transfer, header, pairs, state);
+  transfer_all(transfer, header, pairs, state);
+  const int64_t checksum = checksum_of(Ranks(context.host), transfer.sum());
   int64_t stored = 0;
   file.read(transfer.offset(), &stored, 1);
   const std::vector<HistoryEntry>& history = state.progress->history;

@@ -21,7 +21,10 @@ struct Partition {
 struct Identity {
   double damp = 0;
   int64_t preconditioned = 0, has_variances = 0, pair_count = 0;
-  std::array<double, 3> fingerprint = {};  ///< |b|, |S A' b|, and |A S p| for a fixed p
+  /// |b|, |S A' b|, and |A S p| for a fixed p; then signed sums of b and of A S p, which also see
+  /// the
+  /// order of the rows.
+  std::array<double, 5> fingerprint = {};
 };
 
 /// The state that a checkpoint holds. The vectors are on the device.
@@ -40,8 +43,10 @@ void check_checkpoint_target(const std::string& path);
 /// Refuses what is not a whole checkpoint of a known version.
 void check_checkpoint_source(const std::string& path);
 
-/// Collective. The previous checkpoint stays until the new one is whole.
-void write_checkpoint(const Context& context, const std::string& path, const SavedState& state);
+/// Collective. The previous checkpoint stays until the new one is whole. Returns why it failed on
+/// any rank, or "".
+std::string write_checkpoint(const Context& context, const std::string& path,
+                             const SavedState& state);
 /// Collective. Fills the progress and the vectors.
 void read_checkpoint(const Context& context, const std::string& path, const SavedState& state);
 

@@ -143,7 +143,14 @@ void Iteration::take_fingerprint() {
   }
   device.copy(a.v, probe.data(), bytes, FH_COPY_TO_DEVICE);
   turn(context_, a, 1, 0);
-  state_.identity.fingerprint = {rhs_norm_, gradient, pass(0)};
+  const double product = pass(0);
+  const auto probed = [&](const double* values) {
+    const double sum =
+        signed_sum(context_, values, matrix_.row_order, parts.own_rows.first, matrix_.rows);
+    return ranks_.reduced(sum, FH_SUM) / std::sqrt(static_cast<double>(parts.rows) + 1);
+  };
+  state_.identity.fingerprint = {rhs_norm_, gradient, product, probed(problem_.rhs),
+                                 probed(u_.data())};
   for (double* vector : {a.v, a.w, a.z}) device.zero(vector, bytes);
 }
 

@@ -32,7 +32,9 @@ class Iteration {
   void take_fingerprint();
   void start();
   void resume(const std::string& path);
-  void save(const std::string& path) const { write_checkpoint(context_, path, state_); }
+  std::string save(const std::string& path) const {
+    return write_checkpoint(context_, path, state_);
+  }
 
   /// The wishes travel with the step's own sum: each comes back as its total over the ranks.
   void step(std::span<double> wishes);

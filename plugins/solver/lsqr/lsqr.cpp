@@ -68,9 +68,10 @@ class Lsqr {
                                    "By default 20 for each unknown, and 10000 or more")
                     .at_least(0)
                     .optional(),
-                Parameter::choice("precondition", {"columns", "none"},
-                                  "Whether to scale the columns to unit norm")
-                    .by_default("columns"),
+                Parameter::choice("precondition", {"auto", "columns", "none"},
+                                  "Whether to scale the columns to unit norm; auto does, without "
+                                  "damp and with no fewer rows than columns")
+                    .by_default("auto"),
                 Parameter::real("damp", "Minimise |A x - b|^2 + damp^2 |x|^2")
                     .range(0.0, 1e150)
                     .by_default(0.0),
@@ -92,6 +93,8 @@ class Lsqr {
         checkpoint_(parameters.has("checkpoint") ? parameters["checkpoint"].text() : ""),
         resume_(parameters.has("resume") ? parameters["resume"].text() : "") {
     if (Ranks(host).count > 1 || host.is_named("reduce")) reduce_ = host.service<Reduce>();
+    // One command then serves a job's first run and its later ones.
+    if (resume_ == checkpoint_ && !std::filesystem::exists(resume_)) resume_.clear();
     if (!resume_.empty()) {
       check_checkpoint_source(resume_);
       host.protect_input(resume_);
@@ -106,10 +109,9 @@ class Lsqr {
   }
 
   Value solve(const fh_least_squares& problem) {
-    Iteration iteration(
-        context_, reduce_, problem,
-        {parameters_["damp"].real(), parameters_["precondition"].text() == "columns",
-         parameters_["one_pass"].boolean()});
+    Iteration iteration(context_, reduce_, problem,
+                        {parameters_["damp"].real(), scales_columns(*problem.matrix),
+                         parameters_["one_pass"].boolean()});
     if (!checkpoint_.empty() || !resume_.empty()) iteration.take_fingerprint();
     if (resume_.empty()) {
       timed(context_, "start", [&] { iteration.start(); });
@@ -132,11 +134,47 @@ class Lsqr {
           "from the solution; {}",
           iteration.progress.scalars.iteration, reason_for(stop),
           stop == Stop::kIterationLimit ? "raise max_iterations" : "consider damp"));
+    } else if (has_converged(stop) && !residual_is_borne_out(summary, iteration, rules)) {
+      const char* reason =
+          "the true residual is larger than the running estimate that met the stopping rule";
+      summary.set("converged", false).set("reason", reason);
+      context_.host.mark_unconverged(fmt::format(
+          "LSQR DID NOT CONVERGE: {}. The result is written; run again with it as start", reason));
     }
     return summary;
   }
 
  private:
+  /// Scaling changes which solution a wide system gets, and undoes what damping does for it.
+  bool scales_columns(const fh_linear_operator& matrix) const {
+    const std::string& wanted = parameters_["precondition"].text();
+    if (wanted != "auto") return wanted == "columns";
+    const double spare_rows =
+        Ranks(context_.host).reduced(static_cast<double>(matrix.rows - matrix.own_columns), FH_SUM);
+    return parameters_["damp"].real() == 0 &&
+           spare_rows >= static_cast<double>(matrix.shared_columns);
+  }
+
+  /// The rules trust LSQR's running residual, from which rounding or a faulty operator can part the
+  /// true one.
+  bool residual_is_borne_out(const Value& summary, const Iteration& iteration,
+                             const StoppingRules& rules) const {
+    const Scalars& last = iteration.progress.scalars;
+    const double found = std::hypot(summary["residual_norm"].real(),
+                                    parameters_["damp"].real() * summary["solution_norm"].real());
+    const double slack = std::max({10 * rules.atol, 10 * rules.btol, 1e-9});
+    return found <= 1.001 * last.phi_bar +
+                        slack * (iteration.rhs_norm() + last.matrix_norm() * last.solution_norm);
+  }
+
+  /// A run goes on without a checkpoint, unless it is being stopped.
+  void save(const Iteration& iteration, bool stopping) const {
+    const std::string failure = iteration.save(checkpoint_);
+    if (failure.empty()) return;
+    if (stopping) throw Error(failure);
+    context_.host.warn(failure + "; the run goes on");
+  }
+
   StoppingRules rules_for(const fh_least_squares& problem, const Partition& parts) const {
     const bool fixed = problem.fixed_iterations > 0;
     const int64_t limit = fixed ? problem.fixed_iterations
@@ -158,7 +196,7 @@ class Lsqr {
     for (;;) {
       if (const std::optional<Stop> stop = rules.verdict(now, iteration.rhs_norm())) {
         host.progress("LSQR", 1);
-        if (saving) iteration.save(checkpoint_);
+        if (saving) save(iteration, false);
         return *stop;
       }
       const Clock::time_point start = Clock::now();
@@ -169,7 +207,7 @@ class Lsqr {
       host.progress("LSQR", rules.fraction_done(now, iteration.rhs_norm()));
       const auto [signalled, due] = wishes;
       if (!saving || signalled + due == 0) continue;
-      iteration.save(checkpoint_);
+      save(iteration, signalled > 0);
       saved = Clock::now();
       if (signalled > 0) stop_for_signal(now.iteration);
     }

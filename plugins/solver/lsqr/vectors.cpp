@@ -17,6 +17,17 @@ double sum_of_squares(const Context& context, const double* values, int64_t coun
       .value;
 }
 
+double signed_sum(const Context& context, const double* values, const uint32_t* order,
+                  int64_t first, int64_t count) {
+  return reduce(context, count, 1, Sum{},
+                [=] FH_PORTABLE(int64_t i, int64_t) {
+                  const auto row = static_cast<uint64_t>(first + (order == nullptr ? i : order[i]));
+                  const uint64_t mixed = (row + 1) * 0x9e3779b97f4a7c15ULL * (2 * row + 1);
+                  return Sum{values[i] * (static_cast<double>(mixed >> 11) * 0x1p-53 - 0.5)};
+                })
+      .value;
+}
+
 int64_t count_nonzero(const Context& context, const double* values, int64_t count) {
   const Sum total = reduce(context, count, 1, Sum{}, [=] FH_PORTABLE(int64_t i, int64_t) {
     return Sum{values[i] != 0 ? 1.0 : 0.0};

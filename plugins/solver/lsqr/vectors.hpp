@@ -35,6 +35,10 @@ struct ColumnSquares {
 };
 
 double sum_of_squares(const Context& context, const double* values, int64_t count);
+/// A sum with a fixed weight of -1/2 to 1/2 for each row of the input, which are numbered from
+/// `first`.
+double signed_sum(const Context& context, const double* values, const uint32_t* order,
+                  int64_t first, int64_t count);
 int64_t count_nonzero(const Context& context, const double* values, int64_t count);
 
 /// Turns the sums of squares that `scale` holds into scales that give unit columns, or into ones.

@@ -8,11 +8,33 @@
 #include <cstring>
 #include <filesystem>
 #include <memory>
+#include <string_view>
 #include <utility>
 
 #include "feedhorn/error.hpp"
 
 namespace feedhorn::solver {
+namespace {
+
+/// Whether the last line's number has fewer decimals than the ten before it, which all agree.
+bool breaks_off(std::string_view text) {
+  const auto take_decimals = [&] {
+    const size_t start = text.rfind('\n') + 1;
+    std::string_view word = text.substr(start);
+    text = text.substr(0, start == 0 ? 0 : start - 1);
+    word = word.substr(0, word.find_last_not_of(" \t\r") + 1);
+    word.remove_prefix(word.find_last_of(" \t") + 1);
+    return word.size() - std::min(word.size(), word.find('.'));
+  };
+  const size_t last = take_decimals();
+  const size_t usual = take_decimals();
+  for (int line = 1; line < 10; ++line) {
+    if (take_decimals() != usual) return false;
+  }
+  return last < usual && usual > 4;
+}
+
+}  // namespace
 
 ByteSource ByteSource::of_file(const std::string& path) {
   std::error_code unknown;
@@ -77,6 +99,8 @@ void TextStream::next(std::string& block, size_t bytes) {
     damage_ = "the line is longer than 1 MiB";
     ended_ = true;
   }
+  if (ended_ && damage_.empty() && breaks_off(block))
+    damage_ = "the file is cut short inside its last number";
   if (ended_ && damage_.empty()) {
     lacked_last_line_end_ = true;
     block += '\n';
