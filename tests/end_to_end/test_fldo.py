@@ -165,9 +165,17 @@ def test_the_gpu_finds_what_the_cpu_does(on_device):
 def test_the_real_pulsar(on_device, test_data):
     name = "GBT_J1807-0847.dat"
     expected = json.loads((test_data / "pulsar/expected.json").read_text())[name]["pulsar"]
-    (found,) = fold(on_device, [(0.1637, 112.38, 0)], input=test_data / "pulsar" / name)
-    assert found["period_s"] == pytest.approx(expected["topocentric_period_s"], abs=1e-5)
-    assert found["snr"] == pytest.approx(expected["snr"], rel=expected["snr_tolerance_fraction"])
+    rows = fold(
+        on_device,
+        [(0.1637, 112.38, 0), (0.163727372, 112.38, 0)],
+        input=test_data / "pulsar" / name,
+    )
+    for found in rows:
+        tolerance = 1e-5  # a drift of one of the 124 bins
+        assert found["period_s"] == pytest.approx(expected["topocentric_period_s"], abs=tolerance)
+        assert found["snr"] == pytest.approx(
+            expected["snr"], rel=expected["snr_tolerance_fraction"]
+        )
 
 
 def test_ranks_share_out_the_candidates(feedhorn, plugin_listing):
@@ -221,6 +229,8 @@ LISTS = {
     "reordered": "\ufeff# period and DM\r\nDM;Note;Accel (m/s^2);Period_S\r\n\r\n"
     f"30;a;{ACCEL};0,01\r\n",
     "spaces": f"P(ms)  dm\tacc\n# first\n 10 30 {ACCEL}\n\n",
+    "comments": f"# was p0 dm acc pdot f1\n{HEADER}0.01,30,{ACCEL}\n# period, dm, accel\n",
+    "units": f"Period (ms)  DM  Acc r\n10 30 {ACCEL} text\n",
     "derivative": "p0|pdot|dm\n0.01|1e-6|30\n",
     "pulsarx": f"#id DM accel F0 F1 S/N\n0 30 {ACCEL} 100 0 9\n",
     "pulsarx-f1": "#id dm acc F0 F1 F2 S/N\n0 30 0 100 -0.01 0 9\n",

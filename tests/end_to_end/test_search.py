@@ -160,6 +160,23 @@ def test_crossing_and_close_bursts_stay_apart(on_device):
     assert [row["dm"] for row in found] == pytest.approx([dm for _, dm, _ in bursts], abs=2)
 
 
+def test_a_faint_burst_survives_beside_brighter_things(on_device):
+    survey = Survey(BLOCK, 128, 256e-6, step=-2.3)
+    bursts = [(3000, 200, 8, 100), (3100, 200, 8, 20), (9000, 300, 16, 20), (9500, 0, 16, 300)]
+    for first, dm, width, snr in bursts:
+        survey.add_top_hat(first, width, dm, snr)
+    found, _ = search(on_device, survey, dm_max=400)
+    firsts = sorted(first_sample(survey, row) for row in found)
+    assert firsts == pytest.approx([first for first, *_ in bursts], abs=4)
+
+
+def test_channels_that_die_make_no_burst(on_device):
+    survey = Survey(3 * BLOCK)
+    codes = survey.codes()
+    codes[20000:, 15:30] = 0
+    assert search(on_device, survey, 8, codes, dm_max=200)[0] == []
+
+
 def test_bad_channels_and_a_steep_bandpass_do_no_harm(on_device):
     survey = Survey(2 * BLOCK, 256, step=-1)
     survey.add_top_hat(20000, 8, 300, 15)

@@ -197,23 +197,63 @@ Header names_in(std::string_view line, std::string_view separators) {
   return header;
 }
 
-/// A comment may mention some of the names too, so the line with the most is taken.
-Header header_of(const std::vector<std::string_view>& lines) {
-  Header best{"period_s", "", "", "dm"};
-  int64_t most = 0;
-  for (size_t i = 0; i < std::min(lines.size(), kHeaderLines); ++i) {
-    for (const char* separators : {" \t", ",;\t|"}) {
-      const Header header = names_in(lines[i], separators);
-      const int64_t known = std::ssize(header) - std::ranges::count(header, "");
-      const bool spins = !(header[kPeriod] + header[kMilliseconds] + header[kSpin]).empty();
-      if (spins && !header[kDm].empty() && known >= most)
-        std::tie(best, most) = std::pair(header, known);
-    }
-  }
-  return best;
+/// Turns to spaces, so that line numbers stay.
+void blank(std::string& text, size_t first, size_t end) {
+  for (; first < std::min(end, text.size()); ++first)
+    text[first] = text[first] == '\n' ? '\n' : ' ';
 }
 
-void read_columns(std::string_view text, const std::vector<std::string_view>& lines, List& list) {
+/// Empty unless the line names a period and a DM.
+std::optional<Header> header_in(std::string_view line) {
+  Header header = std::max(names_in(line, ",;\t|"), names_in(line, " \t"),
+                           [](const Header& a, const Header& b) {
+                             return std::ranges::count(a, "") > std::ranges::count(b, "");
+                           });
+  if (header[kDm].empty() || (header[kPeriod] + header[kMilliseconds] + header[kSpin]).empty())
+    return std::nullopt;
+  if (header[kAccel] == "accel_m_s2") header[kSpinRate].clear();
+  if (!header[kAccel].empty()) header[kPdot].clear();
+  if (!header[kAccel].empty() || header[kR].empty() || header[kZ].empty())
+    header[kR] = header[kZ] = "";
+  return header;
+}
+
+/// Comments and titles may mention the names too, so the header is the last such line above the
+/// first row, and a comment only if there is no other. What lies above it is blanked.
+Header take_header(std::string& text, const List& list) {
+  // "Period (ms)" is one name, even between spaces.
+  for (size_t at = 1; at + 2 < text.size(); ++at) {
+    const auto is_letter = [&](size_t i) {
+      return std::isalpha(static_cast<unsigned char>(text[i])) != 0;
+    };
+    if (text.compare(at, 2, " (") == 0 && is_letter(at - 1) && is_letter(at + 2)) text[at] = '_';
+  }
+  Header header{"period_s", "", "", "dm"};
+  std::string_view chosen;
+
+  const std::vector<std::string_view> lines = lines_of(text);
+  for (size_t i = 0; i < std::min(lines.size(), kHeaderLines); ++i) {
+    const std::string_view line = lines[i];
+    const bool comment = trimmed(line).starts_with('#');
+    if (const std::optional<Header> named = header_in(line)) {
+      if (comment && !chosen.empty() && !trimmed(chosen).starts_with('#')) continue;
+      header = *named;
+      chosen = line;
+    } else if (!comment && line.find_first_of("0123456789") != kNone) {
+      if (!chosen.empty()) break;
+      if (line.find_first_not_of("0123456789.eE+-,;| \t") == kNone && line.find('.') != kNone) {
+        throw list.error(static_cast<int>(i) + 1,
+                         "a header such as period_s,dm,accel_m_s2 must come first");
+      }
+    }
+  }
+  if (chosen.empty()) return header;
+  blank(text, 0, &chosen.front() - text.data());
+  return header;
+}
+
+void read_columns(std::string& text, List& list) {
+  const std::vector<std::string_view> lines = lines_of(text);
   std::optional<double> list_epoch;
   for (size_t i = 0; i < std::min(lines.size(), kHeaderLines); ++i) {
     const std::vector<std::string_view> words = words_of(lines[i]);
@@ -221,12 +261,7 @@ void read_columns(std::string_view text, const std::vector<std::string_view>& li
     if (words.size() == 2 && upper_case(words[0]) == "#PEPOCH")
       list_epoch = list.seconds_at(list.number(words[1], "Pepoch", line), line);
   }
-  const Header header = header_of(lines);
-  if (list.context.warn &&
-      (header[kAccel] + header[kSpinRate] + header[kPdot] + header[kZ]).empty()) {
-    list.context.warn(list.context.name +
-                      ": no column is named accel_m_s2, so folding starts from 0");
-  }
+  const Header header = take_header(text, list);
   std::vector<TableColumn> columns;
   for (const std::string& name : header) {
     if (!name.empty()) columns.push_back({name});
@@ -252,12 +287,11 @@ void read_columns(std::string_view text, const std::vector<std::string_view>& li
       list.add(candidate, mjd ? list.seconds_at(*mjd, row.line) : list_epoch);
     }
   }
-}
-
-/// Turns to spaces, so that line numbers stay.
-void blank(std::string& text, size_t first, size_t end) {
-  for (; first < std::min(end, text.size()); ++first)
-    text[first] = text[first] == '\n' ? '\n' : ' ';
+  if (list.context.warn &&
+      (header[kAccel] + header[kSpinRate] + header[kPdot] + header[kZ]).empty()) {
+    list.context.warn(list.context.name +
+                      ": no column is named accel_m_s2, so folding starts from 0");
+  }
 }
 
 }  // namespace
@@ -277,7 +311,7 @@ std::vector<Candidate> parse_candidates(std::string text, const ListContext& con
       if (trimmed(std::string_view(text).substr(start, end - start)).starts_with("DM="))
         blank(text, start, end);
     }
-    read_columns(text, lines_of(text), list);
+    read_columns(text, list);
   }
   if (list.candidates.empty()) throw BadInput(context.name + ": the list has no candidates");
   return list.candidates;

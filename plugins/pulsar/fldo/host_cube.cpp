@@ -13,9 +13,10 @@ void HostCube::load(const Fold& fold, const Limits& limits, const Bin* bins) {
   noise_ = centre_profiles(bins, profiles, geometry_.split, centred_);
 }
 
-std::vector<int> HostCube::time_shifts(const Drift& drift, int bins) const {
+std::vector<int> HostCube::time_shifts(const Drift& drift, int bins, bool dithered) const {
   std::vector<int> shifts(fold_.subints);
-  for (int i = 0; i < fold_.subints; ++i) shifts[i] = time_shift(drift, i, fold_.subints, bins);
+  for (int i = 0; i < fold_.subints; ++i)
+    shifts[i] = time_shift(drift, i, fold_.subints, bins, dithered);
   return shifts;
 }
 
@@ -44,8 +45,11 @@ const Rings& HostCube::plane(double dm_drift) {
 void HostCube::score(std::vector<Trial>& trials) {
   Rings sums(1, fold_.bins);
   for (Trial& trial : trials) {
-    add_rotated(plane(trial.drift.dm), 0, 1, time_shifts(trial.drift, fold_.bins), sums[0]);
-    trial.score = best_boxcar({sums[0], sums[0] + fold_.bins}, {}, noise_.of_even(fold_.bins)).snr;
+    add_rotated(plane(trial.drift.dm), 0, 1, time_shifts(trial.drift, fold_.bins, trial.smooth),
+                sums[0]);
+    const std::span<const float> profile(sums[0], fold_.bins);
+    const FoldNoise noise = noise_.of_even(fold_.bins);
+    trial.score = trial.smooth ? best_power(profile, noise) : best_boxcar(profile, {}, noise).snr;
   }
 }
 

@@ -25,7 +25,7 @@ class HostCube : public Scorer {
   std::vector<float> profile(const Drift& drift) const;
 
   /// The bins by which each sub-integration, or each sub-band, is late.
-  std::vector<int> time_shifts(const Drift& drift, int bins) const;
+  std::vector<int> time_shifts(const Drift& drift, int bins, bool dithered = false) const;
   std::vector<int> band_shifts(double dm_drift) const;
   /// The sums over sub-bands, for each sub-integration.
   const Rings& plane(double dm_drift);

@@ -85,12 +85,12 @@ class DeviceScorer : public Scorer {
     std::vector<Plane> planes;
     std::vector<Probe> probes;
     int64_t size = 0;
-    for (const auto& [cube, drift, score] : trials) {
+    for (const auto& [cube, drift, score, smooth] : trials) {
       if (planes.empty() || planes.back().cube != cube || planes.back().dm != drift.dm) {
         planes.push_back({cube, limits_[cube].grid(), drift.dm, size});
         size += folds_[cube].subints * folds_[cube].bins;
       }
-      probes.push_back({static_cast<int>(planes.size()) - 1, drift});
+      probes.push_back({static_cast<int>(planes.size()) - 1, smooth, drift});
     }
     fill(planes_, planes);
     reserve(sums_, size);

@@ -30,6 +30,7 @@ struct Plane {
 
 struct Probe {
   int plane;
+  bool smooth;
   Drift drift;
 };
 
@@ -73,7 +74,7 @@ __global__ void centre_kernel(DeviceCubes cubes, bool split) {
     for (int b = 0; b < bins; ++b) cubes.centred[own - cubes.bins - cubes.origin + b] = sum(b);
 
     const int start = lowest_half(sum, bins);
-    const int end = start + bins / 2;
+    const int end = start + noise_bins(bins);
     Bin half{};
     for (int b = start; b < end; ++b) half = {half.sum + sum(b), half.weight + weight(b)};
     const float level = half.sum / half.weight;
@@ -85,7 +86,7 @@ __global__ void centre_kernel(DeviceCubes cubes, bool split) {
       }
       return LagProducts{sums.residuals / half.weight, sums.weights / half.weight / half.weight};
     };
-    noise.add(noise_from(products, bins / 2, split), all.weight);
+    noise.add(noise_from(products, noise_bins(bins), split), all.weight);
   }
   const auto add = [](double& total, double part) {
     part = over_warp(part, [](double a, double b) { return a + b; });
@@ -150,7 +151,7 @@ __global__ void coarse_kernel(DeviceCubes cubes, const Plane* planes, const floa
   if (threadIdx.x == 0) atomicMax(best + blockIdx.x, own_best);
 }
 
-/// pdmp's S/N of a probe, with even weights.
+/// pdmp's S/N or the excess power of a probe, with even weights.
 __global__ void score_kernel(DeviceCubes cubes, const Plane* planes, const float* sums,
                              const Probe* probes, float* scores) {
   __shared__ float totals[kMostBins + 1];
@@ -164,7 +165,8 @@ __global__ void score_kernel(DeviceCubes cubes, const Plane* planes, const float
   for (int first = 0; first < bins; first += 32) {
     const int bin = first + threadIdx.x;
     float total = sum_shifted(
-        fold.subints, [&](int i) { return time_shift(probe.drift, i, fold.subints, bins); },
+        fold.subints,
+        [&](int i) { return time_shift(probe.drift, i, fold.subints, bins, probe.smooth); },
         [&](int i, int shift) {
           return bin < bins ? sums[i * bins + wrapped(bin + shift, bins)] : 0;
         });
@@ -176,18 +178,25 @@ __global__ void score_kernel(DeviceCubes cubes, const Plane* planes, const float
     before += __shfl_sync(~0U, total, 31);
   }
   __syncwarp();
+  const auto window = [&](int b, int width) {
+    return (b + width < bins ? totals[b + width] : before + totals[b + width - bins]) - totals[b];
+  };
   const auto highest_window = [&](int width, float sign) {
     float most = -INFINITY;
-    for (int b = threadIdx.x; b < bins; b += 32) {
-      const float end = b + width < bins ? totals[b + width] : before + totals[b + width - bins];
-      most = fmaxf(most, sign * (end - totals[b]));
-    }
+    for (int b = threadIdx.x; b < bins; b += 32) most = fmaxf(most, sign * window(b, width));
     return warp_max(most);
   };
   const float depth = highest_window(baseline_width(bins), -1) / baseline_width(bins);
   const FoldNoise noise = cubes.noise[plane.cube].mean().of_even(bins);
   float score = 0;
   for (int width = 1; width <= bins / 2; width = wider(width)) {
+    if (probe.smooth) {
+      float squares = 0;
+      for (int b = threadIdx.x; b < bins; b += 32) squares += window(b, width) * window(b, width);
+      squares = over_warp(squares, [](float a, float b) { return a + b; });
+      score = fmaxf(score, excess_power(squares, noise.broad * width, width, bins));
+      continue;
+    }
     const float variance = (noise.broad * width - noise.narrow) * (1 + 1.0F * width / bins);
     if (variance > 0)
       score = fmaxf(score, (highest_window(width, 1) + depth * width) / sqrtf(variance));

@@ -7,6 +7,7 @@ namespace {
 
 constexpr size_t kPeaksFollowed = 3;
 constexpr int kMostMoves = 4;
+constexpr double kBrightSnr = 25;
 
 /// Up to `most` steps to each side, within the limits.
 std::vector<double> axis(double centre, double step, int most, double lowest, double highest) {
@@ -25,7 +26,7 @@ void add_neighbours(const Trial& from, double step, const Limits& limits,
   for (const double dm : axis(at.dm, step, 1, low.dm, high.dm)) {
     for (const double linear : axis(at.linear, step, 1, low.linear, high.linear)) {
       for (const double quadratic : axis(at.quadratic, step, 1, low.quadratic, high.quadratic))
-        trials.push_back({from.cube, {linear, quadratic, dm}});
+        trials.push_back({from.cube, {linear, quadratic, dm}, 0, from.smooth});
     }
   }
 }
@@ -125,7 +126,12 @@ std::vector<Trial> best_drifts(Scorer& scorer, std::span<const Fold> folds,
       Climb& climb = climbs[cube];
       if (!std::exchange(climb.moved, false) || ++climb.moves > kMostMoves) {
         climb = {climb.step / 2};
-        if (climb.step * folds[cube].bins <= 0.5) continue;
+        const bool smooth = best[cube].smooth;
+        if (climb.step * folds[cube].bins <= (smooth ? 0.25 : 0.5)) {
+          if (smooth || best[cube].score < kBrightSnr) continue;
+          best[cube] = {best[cube].cube, best[cube].drift, 0, true};
+          climb = {kCoarseStep / 4};
+        }
       }
       add_neighbours(best[cube], climb.step, limits[cube], trials);
     }

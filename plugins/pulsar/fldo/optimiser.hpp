@@ -36,6 +36,7 @@ struct Trial {
   int cube = 0;  ///< among those of the scorer
   Drift drift = {};
   double score = 0;
+  bool smooth = false;  ///< the score is the excess power, which pins a bright pulse down better
 };
 
 /// Sums some cubes along drifts. Trials come by cube, and those of one DM follow each other.
@@ -44,7 +45,7 @@ class Scorer {
   virtual ~Scorer() = default;
   /// Moves each trial to the best point of its cube's coarse grid, at its DM.
   virtual void search_coarsely(std::vector<Trial>& trials) = 0;
-  /// pdmp's S/N, with the weights taken to be even.
+  /// pdmp's S/N or the excess power, with the weights taken to be even.
   virtual void score(std::vector<Trial>& trials) = 0;
 };
 

@@ -69,7 +69,7 @@ FoldNoise centre_all(const Bin* cube, int64_t profiles, bool split, Rings& centr
     centred.close(p);
     work.close(0);
     const int start = lowest_half([sums](int bin) { return sums[bin]; }, bins);
-    const FoldNoise own = noise_of(sums + start, weights + start, bins / 2, split);
+    const FoldNoise own = noise_of(sums + start, weights + start, noise_bins(bins), split);
     noise.add(own, weight);
   }
   return noise.mean();
@@ -208,6 +208,22 @@ void add_rotated(const Rings& rows, int64_t first, int64_t step, std::span<const
 void score_coarsely(const Rings& rows, int64_t first, int count, std::span<const uint8_t> shifts,
                     int narrowest, float* scores) {
   HWY_DYNAMIC_DISPATCH(score_trials)(rows, first, count, shifts, narrowest, scores);
+}
+
+double best_power(std::span<const float> sums, FoldNoise noise) {
+  const auto bins = static_cast<int>(sums.size());
+  std::vector<float> totals(2 * bins + 1);
+  for (int b = 0; b < 2 * bins; ++b) totals[b + 1] = totals[b] + sums[b < bins ? b : b - bins];
+  float best = 0;
+  for (int width = 1; width <= bins / 2; width = wider(width)) {
+    float squares = 0;
+#pragma omp simd reduction(+ : squares)
+    for (int b = 0; b < bins; ++b)
+      squares += (totals[b + width] - totals[b]) * (totals[b + width] - totals[b]);
+    best =
+        std::max(best, excess_power(squares, static_cast<float>(noise.broad * width), width, bins));
+  }
+  return best;
 }
 
 Boxcar best_boxcar(std::span<const float> sums, std::span<const float> weights, FoldNoise noise) {

@@ -44,6 +44,9 @@ void add_rotated(const Rings& rows, int64_t first, int64_t step, std::span<const
 void score_coarsely(const Rings& rows, int64_t first, int count, std::span<const uint8_t> shifts,
                     int narrowest, float* scores);
 
+/// The largest excess_power of a profile with even weights and no mean.
+double best_power(std::span<const float> sums, FoldNoise noise);
+
 /// pdmp's S/N of a profile of weighted sums. Empty `weights` are all 1.
 Boxcar best_boxcar(std::span<const float> sums, std::span<const float> weights, FoldNoise noise);
 

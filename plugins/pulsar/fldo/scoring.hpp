@@ -17,10 +17,13 @@ FH_PORTABLE inline int shift_of(double turns, int bins) {
   return shift == bins ? 0 : shift;
 }
 
-/// The bins by which a sub-integration is late.
-FH_PORTABLE inline int time_shift(const Drift& drift, int subint, int subints, int bins) {
+/// The bins by which a sub-integration is late. `dithered` rounds each at another fraction, so that
+/// the sum of them answers to drifts of less than a bin, and is smeared alike at all drifts.
+FH_PORTABLE inline int time_shift(const Drift& drift, int subint, int subints, int bins,
+                                  bool dithered = false) {
   const double x = (2.0 * subint + 1) / subints - 1;
-  return shift_of(x * (drift.linear / 2 + drift.quadratic * x), bins);
+  const double dither = dithered ? ((subint * 21 % 34 - 16.5) / 34 + (subint % 2 - 0.5)) / bins : 0;
+  return shift_of(x * (drift.linear / 2 + drift.quadratic * x) + dither, bins);
 }
 
 inline constexpr int kCoarseBins = 32;
@@ -95,6 +98,16 @@ struct FoldNoise {
   }
 };
 
+/// The noise is measured in half a turn, unless the lowest of so few bins would bias it.
+FH_PORTABLE constexpr int noise_bins(int bins) { return bins < 16 ? bins : bins / 2; }
+
+/// How far the squares of all boxcars of one width add up to more than noise of this variance
+/// gives.
+FH_PORTABLE inline float excess_power(float squares, float variance, int width, int bins) {
+  const auto count = static_cast<float>(bins);
+  return (squares / variance - count) / std::sqrt(static_cast<float>(width) * count);
+}
+
 /// Where the half turn with the lowest sum starts. value(bin) must wrap once.
 template <class Function>
 FH_PORTABLE int lowest_half(const Function& value, int bins) {
@@ -128,7 +141,7 @@ FH_PORTABLE FoldNoise noise_from(const Products& products, int count, bool split
   // In very few bins, take the covariance that evenly spread samples give.
   if (kept < 0.4) return {1.5 * variance, 0.5 * variance, 1};
   const double broad = (own.residuals + pairs * next.residuals) / kept;
-  return {broad, pairs * (next.residuals + broad * next.weights), 1};
+  return {broad, std::min(broad / 2, pairs * (next.residuals + broad * next.weights)), 1};
 }
 
 }  // namespace feedhorn::pulsar::search

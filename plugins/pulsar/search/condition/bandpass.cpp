@@ -35,11 +35,14 @@ FH_PORTABLE ChannelMeasure measure_of(const float* moments, int64_t channels, in
   float samples = 0;
   float all_variances = 0;
   float all_steps = 0;
+  float silent_level = INFINITY;
   for (int cell = 0; cell < cells; ++cell) {
     const float* at = moments + int64_t{cell} * kMoments * channels;
     const float count = at[kCount * channels];
+    if (count < 2) continue;
     const float mean = at[kSum * channels] / count;
     const float variance = (at[kSquares * channels] - mean * at[kSum * channels]) / (count - 1);
+    if (variance == 0) silent_level = std::min(silent_level, at[kPivot * channels]);
     if (!(variance > 0 && variance < INFINITY)) continue;
     means[used] = at[kPivot * channels] + mean;
     correlations[used] = 1 - at[kSteps * channels] / (2 * (count - 1) * variance);
@@ -51,6 +54,8 @@ FH_PORTABLE ChannelMeasure measure_of(const float* moments, int64_t channels, in
   if (used == 0) return {};
   const float mean = median_of(means, used);
   const float variance = median_of(variances, used);
+  // A channel that dies within the block would leave a deep step in it.
+  if (silent_level < mean - 3 * std::sqrt(variance)) return {};
   float scatter = 0;
   for (int i = 0; i < used; ++i) {
     means[i] =
@@ -123,7 +128,7 @@ FH_PORTABLE void follow(const ChannelMeasure& measure, ChannelState& state, cons
   }
   const float play = 5 * state.deviation;
   // Drift is followed smoothly, and a jump at once.
-  if (std::abs(state.mean - measure.mean) > 1.5F * play) state.mean = measure.mean;
+  if (std::abs(state.mean - measure.mean) > 3 * play) state.mean = measure.mean;
   const float before = state.mean;
   state.mean = std::clamp(state.mean, measure.mean - play, measure.mean + play);
   const float gain = kNoiseLevel / state.deviation;

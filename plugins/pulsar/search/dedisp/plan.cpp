@@ -129,7 +129,7 @@ std::vector<double> dms_within(double tolerance, double lowest, double highest,
           fmt::format("more than {} DMs are needed: raise tolerance or lower dm_max", kMostDms));
     }
     // Wide channels may have been dedispersed coherently, and few enough steps cost little anyway.
-    const double most = std::max(8 * stream.sample_time, sweep * dms.back() / 1000);
+    const double most = std::max(2 * stream.sample_time, sweep * dms.back() / 2000);
     const double smeared = smearing * std::abs(dms.back() - stream.dm.value_or(0));
     const double width = std::hypot(stream.sample_time, std::min(smeared, most));
     const double step = 2 * std::sqrt(tolerance * tolerance - 1) * width / sweep;

@@ -19,8 +19,13 @@ struct Event {
   bool operator==(const Event&) const = default;
 };
 
-/// Noise is measured in cells of this many samples, and each cell gives at most one event.
+/// Noise is measured in cells of this many samples, and each cell gives at most two events.
 inline constexpr int kCell = 32;
+/// Narrow and wide boxcars compete apart, or one that spans a bright pulse would hide a faint one.
+inline constexpr int kSlots = 2;
+FH_PORTABLE constexpr int slot_of(int cell, int level) {
+  return kSlots * cell + (level > 2 ? 1 : 0);
+}
 
 /// The widths are 1, 2, 3, 4, 6, 8, 12, 16, 24 and so on. Level 0, the series itself, has the
 /// first six. Each further level sums pairs of the last, and has boxcars of 6 and 8 of its samples.

@@ -58,7 +58,7 @@ void scan_level(const Window& window, const float* x, int count, int level, cons
     }
     if (hn::AllFalse(d, hn::Ge(most, nearly))) continue;
     for (int at = first; at < std::min(count, first + kLanes); ++at) {
-      uint64_t& cell = best[(((at + 1) << level) - 1) / kCell];
+      uint64_t& cell = best[slot_of((((at + 1) << level) - 1) / kCell, level)];
       try_boxcars(x + at, at, level, window.widths, scales + 2 * level, window.threshold,
                   [&](uint64_t score) { cell = std::max(cell, score); });
     }
@@ -72,7 +72,7 @@ void search_rows(const Window& window, int first_row, int end_row, std::vector<E
   std::vector<float> means(most_cells);
   std::vector<float> variances(most_cells);
   std::vector<float> baseline(most_cells);
-  std::vector<uint64_t> best(most_cells);
+  std::vector<uint64_t> best(kSlots * most_cells);
   std::array<float, kMostWidths> scales{};
   float* x = &padded[kCell];
   for (int row = first_row; row < end_row; ++row) {
@@ -96,8 +96,9 @@ void search_rows(const Window& window, int first_row, int end_row, std::vector<E
                    x + at);
       }
     }
-    for (int cell = 0; cell <= cells; ++cell) {
-      if (best[cell] != 0) events.push_back(window.event(row, cell, std::exchange(best[cell], 0)));
+    for (int slot = 0; slot < kSlots * (cells + 1); ++slot) {
+      if (best[slot] != 0)
+        events.push_back(window.event(row, slot / kSlots, std::exchange(best[slot], 0)));
     }
   }
 }

@@ -83,7 +83,8 @@ __global__ void level_kernel(Window window, Cells cells, int level, const float*
   for (int i = 0; i < kRun; ++i) {
     const int at = first + i;
     if (at >= count || at < window.lead >> level) continue;
-    unsigned long long* best = cells.best + row * cells.stride + (((at + 1) << level) - 1) / kCell;
+    unsigned long long* best = cells.best + kSlots * row * cells.stride +
+                               slot_of((((at + 1) << level) - 1) / kCell, level);
     try_boxcars(x + kRun + i, at, level, window.widths, scales, window.threshold,
                 [best](uint64_t score) { atomicMax(best, score); });
   }
@@ -91,11 +92,12 @@ __global__ void level_kernel(Window window, Cells cells, int level, const float*
 
 /// Without `events` it only counts.
 __global__ void collect_kernel(Window window, Cells cells, Event* events, int* count) {
-  const int cell = blockIdx.y * kBlockThreads + threadIdx.x;
-  const uint64_t score = cell < cells.stride ? cells.best[blockIdx.x * cells.stride + cell] : 0;
+  const int at = blockIdx.y * kBlockThreads + threadIdx.x;
+  const int64_t slots = kSlots * cells.stride;
+  const uint64_t score = at < slots ? cells.best[blockIdx.x * slots + at] : 0;
   if (score == 0) return;
   const int slot = atomicAdd(count, 1);
-  if (events != nullptr) events[slot] = window.event(blockIdx.x, cell, score);
+  if (events != nullptr) events[slot] = window.event(blockIdx.x, at / kSlots, score);
 }
 
 }  // namespace
@@ -105,7 +107,7 @@ std::vector<Event> search_window(const Context& context, const Window& window) {
   const int64_t stride = window.most_samples() / kCell + 1;
   const int64_t all = window.rows * stride;
   const Array<float> moments = device.array<float>(3 * all + window.rows * kMostWidths);
-  const auto best = device.zeroed_array<unsigned long long>(all);
+  const auto best = device.zeroed_array<unsigned long long>(kSlots * all);
   const Cells cells{moments.data(),           moments.data() + all, moments.data() + 2 * all,
                     moments.data() + 3 * all, best.data(),          stride};
   launch(context, measure_kernel,
@@ -123,7 +125,7 @@ std::vector<Event> search_window(const Context& context, const Window& window) {
   }
 
   const Array<int> counts = device.zeroed_array<int>(2);
-  const dim3 grid(window.rows, blocks_for(stride));
+  const dim3 grid(window.rows, blocks_for(kSlots * stride));
   launch(context, collect_kernel, grid, kBlockThreads, window, cells, nullptr, counts.data());
   const int count = device.download(counts.data(), 1)[0];
   if (count == 0) return {};

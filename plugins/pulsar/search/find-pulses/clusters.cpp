@@ -13,8 +13,8 @@ namespace {
 constexpr double kNoiseAllowance = 4.5;
 /// Each DM measures its own noise, and a bright pulse disturbs that.
 constexpr double kScaleAllowance = 1.25;
-/// A pulse that fills only part of the band leaks more than a broad one.
-constexpr double kNarrowBandAllowance = 4;
+/// A pulse is not a boxcar, and its spectrum is not flat.
+constexpr double kShapeAllowance = 1.5;
 constexpr int kNeighbourDms = 3;
 
 /// Whether the two tracks through time and frequency meet anywhere in the band.
@@ -26,10 +26,11 @@ bool tracks_meet(const Event& a, const Event& b, const std::vector<int64_t>& swe
 }
 
 /// The most S/N that the pulse can give to the event's boxcar.
-double leak(const Event& pulse, const Event& event, const std::vector<int64_t>& sweeps) {
+double leak(const PulseCandidate& source, const Event& event, const std::vector<int64_t>& sweeps) {
+  const Event& pulse = source.best;
   if (!tracks_meet(pulse, event, sweeps)) return 0;
   const auto tilt = static_cast<double>(std::abs(sweeps[event.dm] - sweeps[pulse.dm]));
-  const double share = kNarrowBandAllowance * event.width / (tilt + pulse.width);
+  const double share = kShapeAllowance * source.narrowness * event.width / (tilt + pulse.width);
   const double ratio = static_cast<double>(event.width) / pulse.width;
   return pulse.snr * std::min({1.0, ratio, share}) / std::sqrt(ratio);
 }
@@ -52,8 +53,17 @@ class Hills {
     std::ranges::sort(order,
                       [&](int32_t a, int32_t b) { return is_stronger(events[a], events[b]); });
     for (const int32_t i : order) flood(i);
+    // Tilted by t, a pulse of width w that fills the band keeps the root of w / t of its S/N.
+    std::vector<float> narrowness(events.size(), 1);
     for (const int32_t i : order) {
-      if (members_[i] > 0) peaks.push_back({events[i], members_[i]});
+      const int32_t top = summit_of(i);
+      const float kept = (events[i].snr - 2) / events[top].snr;
+      const auto tilt = static_cast<float>(std::abs(sweeps[events[i].dm] - sweeps[events[top].dm]));
+      if (kept > 0.3F)
+        narrowness[top] = std::max(narrowness[top], kept * kept * tilt / events[top].width);
+    }
+    for (const int32_t i : order) {
+      if (members_[i] > 0) peaks.push_back({events[i], members_[i], narrowness[i]});
     }
   }
 
@@ -141,8 +151,8 @@ std::vector<PulseCandidate> candidates_of(const std::vector<Event>& events,
     size_t source = 0;
     const auto end = by_time.upper_bound(peak.best.first + reach);
     for (auto near = by_time.lower_bound(peak.best.first - reach); near != end; ++near) {
-      const double part = leak(candidates[near->second].best, peak.best, sweeps);
-      leaks += part;
+      const double part = leak(candidates[near->second], peak.best, sweeps);
+      leaks = std::hypot(leaks, part);
       if (part > largest) std::tie(largest, source) = std::pair(part, near->second);
     }
     if (leaks > 0 && peak.best.snr <= kScaleAllowance * leaks + kNoiseAllowance) {
