@@ -1,4 +1,5 @@
 #include <casacore/casa/Containers/Record.h>
+#include <casacore/casa/OS/Path.h>
 #include <casacore/tables/Tables/ArrayColumn.h>
 #include <casacore/tables/Tables/RefRows.h>
 #include <casacore/tables/Tables/ScalarColumn.h>
@@ -131,9 +132,16 @@ uint64_t tile_bytes(const casacore::Record& cubes) {
 
 }  // namespace
 
+std::string literal_name(const std::string& path) {
+  std::string name = std::filesystem::absolute(path);
+  if (casacore::Path(name).expandedName() != casacore::Path(name).originalName())
+    throw BadInput("casacore would expand a $ or ~ in its path; rename the folder");
+  return name;
+}
+
 std::shared_ptr<const Table> open_table(const std::string& path) {
-  return std::make_shared<Table>(path, casacore::TableLock(casacore::TableLock::NoLocking),
-                                 Table::Old);
+  return std::make_shared<Table>(literal_name(path),
+                                 casacore::TableLock(casacore::TableLock::NoLocking), Table::Old);
 }
 
 // casacore does not notice a short read, and would return stale memory as data.

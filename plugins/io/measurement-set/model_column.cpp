@@ -111,7 +111,7 @@ void update_column(const std::string& path, const std::string& column,
                    const std::function<void(Table&)>& write) {
   const casacore::TableLock lock(casacore::TableLock::PermanentLocking);
   const std::map<int, Setup> setups = all_setups(*open_table(path));
-  Table main(path, lock, Table::Update);
+  Table main(literal_name(path), lock, Table::Update);
   const bool is_new = !main.tableDesc().isColumn(column);
   if (is_new) add_column(main, column, setups);
   if (is_new || main.getPartNames(true)[0] != main.tableName()) {
@@ -121,7 +121,7 @@ void update_column(const std::string& path, const std::string& column,
   }
   const ShadowSet shadow(path);
   {
-    Table twin(shadow.path(), lock, Table::Update);
+    Table twin(literal_name(shadow.path()), lock, Table::Update);
     write(twin);
     twin.flush();
   }

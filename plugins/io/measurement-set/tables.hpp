@@ -53,6 +53,8 @@ Instrument read_instrument(const Table& main);
 
 // The main table.
 
+/// A name in which casacore finds no ~ or $VARIABLE to expand.
+std::string literal_name(const std::string& path);
 /// Read-only and without a lock, which would write to the set.
 std::shared_ptr<const Table> open_table(const std::string& path);
 void check_not_truncated(const Table& table, const std::string& data_column);
