@@ -96,7 +96,11 @@ double parse_quantity(const std::string& text, const std::string& dimension) {
   std::vector<std::string> names;
   for (const Unit& unit : kUnits) {
     if (unit.dimension != dimension) continue;
-    if (number && unit.name == unit_name) return *number * unit.size;
+    if (number && unit.name == unit_name) {
+      if (!std::isfinite(*number * unit.size))
+        throw Failure(fmt::format("'{}' is too large", text));
+      return *number * unit.size;
+    }
     names.emplace_back(unit.name);
   }
   if (!number) {

@@ -18,6 +18,7 @@ namespace feedhorn {
 namespace {
 
 constexpr size_t kMostBytes = size_t{256} << 20;
+constexpr int64_t kMostLines = 10'000'000;
 constexpr int kMostTitleLines = 100;
 
 using Cells = std::vector<std::string>;
@@ -155,6 +156,8 @@ std::string read_text(const std::string& path) {
   replace_all(text, "\r", "\n");
   replace_all(text, "\xc2\xa0", " ");      // no-break space
   replace_all(text, "\xe2\x88\x92", "-");  // minus sign
+  if (std::ranges::count(text, '\n') > kMostLines)
+    throw BadInput(fmt::format("{}: more than {} lines, the limit for tables", path, kMostLines));
   return text;
 }
 
@@ -172,6 +175,8 @@ std::vector<TableRow> parse_table(std::string_view text, const std::string& path
     const std::string_view line = text.substr(start, end - start);
     start = end + 1;
     ++number;
+    if (line.size() > kLongestLine)
+      throw BadInput(fmt::format("{}, line {}: longer than the limit of 64 KiB", path, number));
     if (!header) {
       header = parse_header(line, columns);
       continue;

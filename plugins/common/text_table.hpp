@@ -8,6 +8,8 @@
 
 namespace feedhorn {
 
+inline constexpr size_t kLongestLine = size_t{1} << 16;
+
 struct TableColumn {
   std::string name;                     ///< in lower case, with underscores
   std::optional<double> fallback = {};  ///< for a missing column or an empty cell

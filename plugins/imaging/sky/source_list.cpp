@@ -266,6 +266,7 @@ SourceList parse_source_list(const std::string& text, const std::string& name, S
     const Text line = trimmed(Text(text).substr(start, end - start));
     ++number;
     try {
+      if (line.size() > kLongestLine) throw BadInput("longer than the limit of 64 KiB");
       if (std::optional<Columns> format = Columns::of(line)) {
         columns = std::move(format);
         for (const char* needed : {"Ra", "Dec", "I"}) {

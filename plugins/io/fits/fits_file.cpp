@@ -65,7 +65,33 @@ std::vector<std::pair<std::string, std::string>> FitsFile::cards() const {
   return found;
 }
 
+std::string FitsFile::bytes_at(int64_t offset, size_t count) const {
+  std::string bytes(count, '\0');
+  std::ifstream(name_, std::ios::binary).seekg(offset).read(bytes.data(), std::ssize(bytes));
+  return bytes;
+}
+
+int64_t FitsFile::check_units() const {
+  constexpr size_t kCard = 80;
+  const auto size = static_cast<LONGLONG>(std::filesystem::file_size(name_));
+  int current = 0;
+  fits_get_hdu_num(file_, &current);
+  LONGLONG end = 0;
+  for (int unit = 1, status = 0; fits_movabs_hdu(file_, unit, nullptr, &status) == 0; ++unit) {
+    call(fits_get_hduaddrll, nullptr, nullptr, &end);
+    if (end >= size) break;
+    // CFITSIO fills memory for as many columns as a table's eighth card claims.
+    const std::string card = bytes_at(end, 8 * kCard).substr(7 * kCard);
+    if (card.find("TFIELDS") != std::string::npos &&
+        std::strtoull(&card[card.find('=') + 1], nullptr, 10) > 999)
+      throw BadInput(name_ + ": not valid FITS: a table has more than 999 columns");
+  }
+  call(fits_movabs_hdu, current, nullptr);
+  return end;
+}
+
 bool FitsFile::find_table(const std::string& name) const {
+  check_units();
   std::string writable = name;
   int status = 0;
   return fits_movnam_hdu(file_, ANY_HDU, writable.data(), 0, &status) == 0;
@@ -81,21 +107,30 @@ int FitsFile::find_column(std::string name) const {
 
 std::vector<double> FitsFile::cell_numbers(const std::string& column, int64_t row) const {
   constexpr long kMostValues = 1 << 20;
+  constexpr std::array kRealTypes{TBYTE, TSHORT, TLONG, TLONGLONG, TFLOAT, TDOUBLE};
   const int number = find_column(column);
   if (number == 0) return {};
+  int type = 0;
   long count = 0;
-  call(fits_get_coltype, number, nullptr, &count, nullptr);
+  call(fits_get_coltype, number, &type, &count, nullptr);
+  if (std::ranges::count(kRealTypes, type) == 0) return {};
   std::vector<double> values(std::clamp(count, 0L, kMostValues));
   call(fits_read_col_dbl, number, row + 1, 1, std::ssize(values), 0.0, values.data(), nullptr);
   return values;
 }
 
 std::string FitsFile::cell_text(const std::string& column, int64_t row) const {
+  constexpr long kLongestText = 4096;
   const int number = find_column(column);
   if (number == 0) return "";
-  int width = 0;
-  call(fits_get_col_display_width, number, &width);
-  std::string text(std::max(width, FLEN_VALUE) + 1, '\0');
+  int type = 0;
+  long count = 0;
+  long width = 0;
+  call(fits_get_coltype, number, &type, &count, &width);
+  // CFITSIO is not told the size of the buffer, and writes as much as the cell holds.
+  if (type != TSTRING || std::min(count, width) < 1 || std::max(count, width) > kLongestText)
+    return "";
+  std::array<char, kLongestText + 1> text{};
   char* first = text.data();
   call(fits_read_col_str, number, row + 1, 1, 1, nullptr, &first, nullptr);
   return first;
@@ -103,19 +138,13 @@ std::string FitsFile::cell_text(const std::string& column, int64_t row) const {
 
 std::string FitsFile::truncation() const {
   const auto size = static_cast<LONGLONG>(std::filesystem::file_size(name_));
-  LONGLONG end = 0;
-  for (int unit = 1, status = 0; fits_movabs_hdu(file_, unit, nullptr, &status) == 0; ++unit) {
-    call(fits_get_hduaddrll, nullptr, nullptr, &end);
-    if (end >= size) break;
-  }
+  const int64_t end = check_units();
   go_to_primary();
   // CFITSIO reads whole records, so even the last unit's padding must be there.
   if (end > size) {
     return fmt::format("its headers promise {} bytes, but it has {}", end, size);
   }
-  std::string next(8, '\0');
-  std::ifstream(name_, std::ios::binary).seekg(end).read(next.data(), std::ssize(next));
-  return next == "XTENSION" ? "it ends inside the header of a table" : "";
+  return bytes_at(end, 8) == "XTENSION" ? "it ends inside the header of a table" : "";
 }
 
 }  // namespace feedhorn

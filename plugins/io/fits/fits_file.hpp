@@ -36,7 +36,7 @@ class FitsFile {
   /// Moves to the first extension of this name, or stays.
   bool find_table(const std::string& name) const;
   void go_to_primary() const;
-  /// Of the current table; rows count from 0. Empty if there is no such column.
+  /// Of the current table; rows count from 0. Empty without such a column of this type.
   std::vector<double> cell_numbers(const std::string& column, int64_t row) const;
   std::string cell_text(const std::string& column, int64_t row) const;
 
@@ -47,6 +47,9 @@ class FitsFile {
   explicit FitsFile(const std::string& path);
   void check(int status) const;
   int find_column(std::string name) const;
+  std::string bytes_at(int64_t offset, size_t count) const;
+  /// Must come before CFITSIO reads any extension. Returns where the last readable unit ends.
+  int64_t check_units() const;
 
   fitsfile* file_ = nullptr;
   std::string name_;

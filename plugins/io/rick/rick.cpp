@@ -22,6 +22,9 @@ struct Meta {
 };
 
 Meta read_meta(const fs::path& path) {
+  std::error_code error;
+  if (fs::file_size(path, error) > (1 << 20) || error)
+    throw BadInput(path.string() + ": it must be a plain file of at most 1 MiB");
   std::ifstream file(path);
   std::array<double, 12> numbers{};
   for (size_t i = 0; i < numbers.size(); ++i) {

@@ -12,6 +12,7 @@ namespace feedhorn::uvfits {
 namespace {
 
 constexpr int64_t kMostParameters = 999;
+constexpr int64_t kMostChannels = int64_t{1} << 20;
 constexpr int64_t kMostValuesInGroup = int64_t{1} << 28;
 
 int64_t count_card(const FitsFile& file, const std::string& key) {
@@ -97,6 +98,8 @@ std::string Header::obstacle() const {
   if (!parameter("BASELINE") && !(parameter("ANTENNA1") && parameter("ANTENNA2"))) {
     return "it has neither BASELINE nor ANTENNA1 and ANTENNA2";
   }
+  if (axis("FREQ").length * axis("IF").length > kMostChannels)
+    return "its IFs have more than 2^20 channels in all";
   if (axis("COMPLEX").length < 2) return "its COMPLEX axis has no imaginary part";
   return axis("STOKES").length > 4 ? "its STOKES axis has more than four elements" : "";
 }

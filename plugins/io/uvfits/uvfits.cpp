@@ -191,8 +191,9 @@ class Uvfits {
   }
 
   /// The row of the current table whose `column` holds `id`, or -1.
-  static int64_t find_row(const FitsFile& file, const char* column, int64_t id) {
+  int64_t find_row(const FitsFile& file, const char* column, int64_t id) const {
     const int64_t rows = whole(file.number("NAXIS2").value_or(0));
+    if (rows > (1 << 20)) refuse("an AIPS FQ or SU table has more than 2^20 rows");
     for (int64_t row = 0; row < rows; ++row) {
       if (file.cell_numbers(column, row) == std::vector{static_cast<double>(id)}) return row;
     }
@@ -220,8 +221,8 @@ class Uvfits {
     return offsets;
   }
 
-  static bool read_source_table(const FitsFile& file, int64_t field, Value& summary,
-                                std::vector<double>& offsets) {
+  bool read_source_table(const FitsFile& file, int64_t field, Value& summary,
+                         std::vector<double>& offsets) const {
     const int64_t row = file.find_table("AIPS SU") ? find_row(file, "ID. NO.", field + 1) : -1;
     if (row < 0) return false;
     const std::vector<double> ra = file.cell_numbers("RAEPO", row);

@@ -12,6 +12,7 @@ namespace {
 constexpr std::array<char, 16> kMagic{"feedhorn-lsqr\n"};
 constexpr int64_t kVersion = 1;
 constexpr int64_t kWord = 8;
+constexpr int64_t kMostIterations = int64_t{1} << 53;
 
 struct Header {
   std::array<char, 16> magic = kMagic;
@@ -45,7 +46,8 @@ Header read_header(const BinaryFile& file) {
   }
   const auto fits = [&](int64_t count) { return count >= 0 && count <= file.size() / kWord; };
   if (!fits(header.rows) || !fits(header.columns) || !fits(header.history_length) ||
-      !fits(header.identity.pair_count) || header.file_bytes() != file.size()) {
+      !fits(header.identity.pair_count) || header.file_bytes() != file.size() ||
+      header.scalars.iteration < 0 || header.scalars.iteration > kMostIterations) {
     throw BadInput(file.name() + ": the checkpoint is cut short or damaged");
   }
   return header;

@@ -1,0 +1,106 @@
+"""Input beyond the limits, and input that once broke a parser."""
+
+import struct
+
+import pytest
+from linear_systems import random_problem, solve
+from observation import SCALE, SIZE, Observation
+from pulsar_files import random_codes, write_psrfits
+
+END = b"END".ljust(80)
+
+
+def with_cards(content, unit=0, **cards):
+    """A FITS file with these cards set in one header, whatever they do to it."""
+    content, start = bytearray(content), 0
+    for _ in range(unit):
+        start = content.index(b"XTENSION", start + 1)
+    for key, value in cards.items():
+        end = content.index(END, start)
+        at = content.find(f"{key:8}=".encode(), start, end)
+        if at < 0:
+            at, content[end + 80 : end + 160] = end, END
+        content[at : at + 80] = f"{key:8}= {value!r}".ljust(80).encode()
+    return bytes(content)
+
+
+@pytest.fixture
+def uvfits(tmp_path):
+    """Its source table is needed, and is the last unit."""
+    path = Observation.random(rows=6).write_uvfits(tmp_path / "in", (0, 0), [1, 2] * 3)
+    return path.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("variable", "text", "saying"),
+    [
+        ("stations", "east,north,up\n" + "," * 65537, ["line 2", "64 KiB"]),
+        ("stations", "\n" * 10_000_001, ["10000000 lines"]),
+        ("model", "Format = Ra, Dec, I\n" + "," * 65537, ["line 2", "64 KiB"]),
+    ],
+    ids=["long line", "many lines", "long source"],
+)
+def test_limits_of_text(feedhorn, tmp_path, uvfits, variable, text, saying):
+    (tmp_path / "list").write_text(text)
+    words = ["simulate"] if variable == "stations" else ["image", "input=in", "niter=1"]
+    feedhorn.refuses("run", *words, f"{variable}=list", saying=["list", *saying])
+
+
+def test_limit_of_ricks_meta(feedhorn, tmp_path):
+    folder = Observation.random(rows=6).write_rick(tmp_path / "in")
+    (folder / "meta.txt").write_text("0" * (2**20 + 1))
+    feedhorn.refuses("inspect", "in", saying=["meta.txt", "1 MiB"])
+
+
+@pytest.mark.parametrize(
+    ("unit", "cards", "saying"),
+    [
+        (0, {"NAXIS4": 2**19, "GCOUNT": 1}, "2^20 channels"),
+        (1, {"NAXIS1": 0, "NAXIS2": 10**14, "TFIELDS": 0}, "2^20 rows"),
+    ],
+)
+def test_limits_of_uvfits(feedhorn, tmp_path, uvfits, unit, cards, saying):
+    with (tmp_path / "in").open("wb") as file:
+        file.write(with_cards(uvfits, unit, **cards))
+        file.truncate(2880 * 30000)
+    feedhorn.refuses("run", "image", input="in", saying=saying)
+
+
+@pytest.mark.parametrize(
+    ("cards", "name"),
+    [
+        ({"NAXIS1": 420, "NAXIS2": 1, "TFORM2": "400A", "TDISP2": "A1"}, "x" * 60),
+        ({"TDISP2": "A2000000000"}, "x" * 8),
+        ({"TFORM2": "1PA"}, ""),
+    ],
+)
+def test_a_source_name_is_read_by_its_stored_size(feedhorn, tmp_path, uvfits, cards, name):
+    content = bytearray(with_cards(uvfits, 2, **cards))
+    length = 400 if "NAXIS1" in cards else 8
+    content[-2876 : -2876 + length] = b"x" * length
+    (tmp_path / "in").write_bytes(content)
+    feedhorn("run", "image", input="in", size=SIZE, scale=SCALE)
+    assert feedhorn.header().get("OBJECT", "")[:60] == name
+
+
+@pytest.mark.parametrize("columns", [1000, 2**32 + 1, 2**63 - 1])
+def test_limit_of_columns_in_a_fits_table(feedhorn, tmp_path, uvfits, columns):
+    write_psrfits(tmp_path / "search", random_codes((4, 1, 8)), 8, 1)
+    for content in uvfits, (tmp_path / "search").read_bytes():
+        (tmp_path / "in").write_bytes(with_cards(content, 1, TFIELDS=columns))
+        feedhorn.refuses("inspect", "in", saying="999 columns")
+
+
+@pytest.mark.parametrize("iteration", [-(2**40), 2**63 - 1])
+def test_a_checkpoint_must_count_its_iterations_from_zero(feedhorn, tmp_path, iteration):
+    solve(feedhorn, *random_problem(9, 3), checkpoint="state")
+    with (tmp_path / "state").open("r+b") as file:
+        file.seek(120)
+        file.write(struct.pack("<q", iteration))
+    # The header is judged before the checksum, which could be made to fit.
+    files = {"matrix": "a.mtx", "rhs": "b.mtx", "resume": "state"}
+    feedhorn.refuses("run", "lsqr", saying="cut short or damaged", **files)
+
+
+def test_a_quantity_must_be_finite_in_its_si_unit(feedhorn):
+    feedhorn.refuses("run", "simulate", frequency="1e308GHz", saying="too large")
