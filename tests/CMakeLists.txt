@@ -38,3 +38,5 @@ foreach(probe collect count faulty)
   feedhorn_add_plugin(probe-${probe} SOURCES probes/${probe}.cpp
                       FOLDER "${CMAKE_CURRENT_BINARY_DIR}/probes")
 endforeach()
+
+add_subdirectory(fuzz)

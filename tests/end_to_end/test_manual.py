@@ -19,6 +19,7 @@ NOT_RUN = {
     r"^make\b": "CI runs these itself",
     r"^sudo ": "it would change the machine",
     r"benchmarks/|feedhorn-bench": "benchmarks need minutes, gigabytes and other programs",
+    r"^tests/fuzz/": "it builds the tree again, with Clang",
     r"\bpar=": "it needs tempo2",
 }
 # Both launchers start two ranks, whatever their options say.
