@@ -7,7 +7,6 @@
 #include <cstring>
 #include <filesystem>
 
-
 #include "runner.hpp"
 #include "timing.hpp"
 
@@ -64,7 +63,7 @@ double StageRuns::run(const Value& stages, const Observer& observer) {
   std::unique_ptr<core::Pipeline> pipeline;
   const double seconds = seconds_of([&] {
     pipeline = std::make_unique<core::Pipeline>(parts_->session, recipe.stages());
-core::run_pipeline(parts_->session, *pipeline, watch);
+    core::run_pipeline(parts_->session, *pipeline, watch);
   });
   const auto brief = [](const core::Json& summary) {
     core::Json kept;

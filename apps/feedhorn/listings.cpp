@@ -94,11 +94,11 @@ void print_plugin(Session& session, const PluginEntry& entry, bool in_full) {
   std::vector<std::string> devices;
   devices.reserve(variants.size());
   for (const PluginEntry* variant : variants) devices.push_back(variant->device);
-  fmt::print("{:<8} {:<22} {:<9} {}\n", entry.role, entry.name, join(devices, ","),
+  fmt::print("{:<9} {:<22} {:<9} {}\n", entry.role, entry.name, join(devices, ","),
              entry.description.value("summary", ""));
   for (const PluginEntry* variant : variants) {
     const std::string reason = obstacle(session, *variant);
-    if (!reason.empty()) fmt::print("{:9}unavailable: {}\n", "", reason);
+    if (!reason.empty()) fmt::print("{:10}unavailable: {}\n", "", reason);
     if (in_full) fmt::print("library: {}\n", variant->library.string());
   }
   if (!in_full) return;

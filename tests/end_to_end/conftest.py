@@ -19,7 +19,7 @@ def plugin_listing():
 
 @pytest.fixture(scope="session")
 def has_gpu(plugin_listing):
-    return "device   cuda" in plugin_listing and "unavailable" not in subprocess.check_output(
+    return "device    cuda" in plugin_listing and "unavailable" not in subprocess.check_output(
         [PROGRAM, "plugins", "cuda"], text=True
     )
 

@@ -28,7 +28,7 @@ class WriteArchive : public Stage {
 
   void process(int /*input*/, const Packet& packet, const Outlet& /*outlet*/) override {
     if (is_partial(packet)) return;
- if (!archive_) {
+    if (!archive_) {
       archive_ = std::make_unique<ArchiveWriter>(temporary_, path_, folding_.observation,
                                                  folding_.predictor, folding_.dm, folding_.bins);
     }

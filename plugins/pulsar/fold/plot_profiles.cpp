@@ -54,13 +54,14 @@ class PlotProfiles : public Stage {
     facts.set("Period at the start", fmt::format("{:.12g} s, in {} bins", period, folding_.bins));
     facts.set("DM", fmt::format("{:.8g} pc/cm³", folding_.dm));
     const std::string title = it.source.empty() ? folding_.predictor.pulsar : it.source;
-    return {.header = Value::map({{"title", title}, {"facts", facts}}), .requests = Value::map({{kPartialProfiles, true}})};
+    return {.header = Value::map({{"title", title}, {"facts", facts}}),
+            .requests = Value::map({{kPartialProfiles, true}})};
   }
 
   void process(int /*input*/, const Packet& packet, const Outlet& /*outlet*/) override {
     const SubIntegration subint = sub_integration_of(packet);
     views_->add(subint, is_partial(packet), context_.host.threads());
- if (!is_partial(packet)) seconds_ += subint.duration;
+    if (!is_partial(packet)) seconds_ += subint.duration;
   }
 
   Next finish(const Outlet& outlet) override {
@@ -122,7 +123,7 @@ class PlotProfiles : public Stage {
     std::ranges::sort(sorted);
     const double lowest = sorted.empty() ? 0 : sorted[sorted.size() / 200];
     const double highest = sorted.empty() ? 0 : sorted[sorted.size() - 1 - sorted.size() / 500];
-    
+
     Value meta = Value::map();
     meta.set("title", title)
         .set("caption", "Total intensity, dedispersed, above the off-pulse level.");

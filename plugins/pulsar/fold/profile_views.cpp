@@ -97,10 +97,12 @@ void ProfileViews::add(const SubIntegration& subint, bool partial, int threads) 
       const double weight = subint.weights[channel];
       const double turns =
           it.channels() == 1
-              ? 0 : spin_ * dispersion_delay(folding_.dm, it.frequencies[channel], it.centre());
+              ? 0
+              : spin_ * dispersion_delay(folding_.dm, it.frequencies[channel], it.centre());
       const int64_t shift =
           std::llround((turns - std::floor(turns)) * static_cast<double>(bins)) % bins;
-      for (int output = 0; output < (partial ? 1 : map_.outputs); ++output) { std::ranges::fill(profile, 0.0);
+      for (int output = 0; output < (partial ? 1 : map_.outputs); ++output) {
+        std::ranges::fill(profile, 0.0);
         for (int input = 0; input < it.polarisations; ++input) {
           const double factor = weight * map_.factors[output][input];
           const float* from = &subint.profiles[(input * it.channels() + channel) * bins];
@@ -129,16 +131,20 @@ void ProfileViews::add(const SubIntegration& subint, bool partial, int threads) 
   add_to_times(subint, band.sums, band.weights[0], partial);
 }
 
-void ProfileViews::add_to_times(const SubIntegration& subint, std::vector<double> weighted, double weight, bool partial) {
-  const Shown before = std::exchange(shown_, partial ? Shown{weighted, weight, subint.duration, subint.middle} : Shown{});
+void ProfileViews::add_to_times(const SubIntegration& subint, std::vector<double> weighted,
+                                double weight, bool partial) {
+  const Shown before = std::exchange(
+      shown_, partial ? Shown{weighted, weight, subint.duration, subint.middle} : Shown{});
   if (subint.duration <= before.duration) return;
-  const double time = (subint.middle * subint.duration - before.middle * before.duration) / (subint.duration - before.duration);
+  const double time = (subint.middle * subint.duration - before.middle * before.duration) /
+                      (subint.duration - before.duration);
   while (time >= kMostTimes * row_seconds) {
     by_time.halve();
     row_seconds *= 2;
   }
   for (size_t bin = 0; bin < before.weighted.size(); ++bin) weighted[bin] -= before.weighted[bin];
-  by_time.add(static_cast<int64_t>(std::max(time, 0.0) / row_seconds), weighted, weight - before.weight);
+  by_time.add(static_cast<int64_t>(std::max(time, 0.0) / row_seconds), weighted,
+              weight - before.weight);
 }
 
 Detection ProfileViews::detection() const {

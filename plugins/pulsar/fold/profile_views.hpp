@@ -47,7 +47,8 @@ class ProfileViews {
 
  private:
   /// `weighted` is the whole band of a sub-integration so far.
-  void add_to_times(const SubIntegration& subint, std::vector<double> weighted, double weight, bool partial);
+  void add_to_times(const SubIntegration& subint, std::vector<double> weighted, double weight,
+                    bool partial);
 
   /// The part of the open sub-integration that `by_time` has.
   struct Shown {
@@ -58,7 +59,7 @@ class ProfileViews {
   Shown shown_;
   const Folding& folding_;
   ProductMap map_;
- double spin_ = 0;
+  double spin_ = 0;
   double variance_ = 0;  ///< of the weighted sum of intensity
 };
 
