@@ -199,6 +199,20 @@ def test_bad_channels_and_a_steep_bandpass_do_no_harm(on_device):
     assert found["snr"] == pytest.approx(clean[0]["snr"], rel=0.08)
 
 
+@pytest.mark.parametrize("pulses", [1, 40])
+def test_flagging_spares_the_scintles_of_a_bright_source(on_device, pulses):
+    survey = Survey(BLOCK, 256, step=-1)
+    noise = survey.values.copy()
+    for pulse in range(pulses):
+        survey.add_top_hat(2000 + 300 * pulse, 16, 100, 600 / np.sqrt(pulses))
+    gains = np.random.default_rng(3).exponential(size=128).repeat(2)
+    survey.values = noise + (survey.values - noise) * gains
+    flagged, whole = (
+        search(on_device, survey, 32, dm=100, flag=flag)[0][0] for flag in (True, False)
+    )
+    assert flagged["snr"] > 0.9 * whole["snr"]
+
+
 def test_lasting_interference_is_flagged_even_when_broad(on_device):
     survey = Survey(BLOCK, 128, step=-2)
     survey.add_top_hat(9000, 8, 300, 15)

@@ -102,17 +102,31 @@ FH_PORTABLE bool stands_out(const ChannelMeasure* measures, int64_t channel, int
   };
   const ChannelMeasure own = measures[channel];
   const float chance = 8 / std::sqrt(static_cast<float>(samples));
-  return channels >= 8 &&
-         (nearby([&](Other it) { return own.variance > 4 * it.variance; }) ||
-          nearby([&](Other it) { return own.spikiness > (1.15F + chance) * it.spikiness; }) ||
-          nearby([&](Other it) { return own.wander > 5 * std::max(it.wander, 1.0F); }) ||
-          nearby([&](Other it) { return own.correlation > it.correlation + 0.05F + chance; }) ||
-          anywhere([&](Other it) {
-            return own.lasting_wander > 25 * std::max(it.lasting_wander, 0.5F);
-          }) ||
-          anywhere([&](Other it) {
-            return own.lasting_correlation > it.lasting_correlation + 0.2F + chance;
-          }));
+  // Interference is absent from most channels, while scintles differ only in strength: the
+  // brightest
+  // of thousands has about 30 times the power that a quarter of them reach.
+  const auto beyond_scintles = [&](const auto& excess, float noise) {
+    return anywhere([&](Other it) { return excess(own) > 30 * (excess(it) - 2 * noise); });
+  };
+  const auto spikes = [](Other it) { return it.spikiness - 1; };
+  const auto wander = [](Other it) { return it.wander - 1; };
+  const auto correlated = [](Other it) { return it.correlation / (1.001F - it.correlation); };
+  if (channels < 8) return false;
+  const bool is_spiky =
+      nearby([&](Other it) { return own.spikiness > (1.15F + chance) * it.spikiness; });
+  const bool wanders =
+      nearby([&](Other it) { return own.wander > 5 * std::max(it.wander, 1.0F); }) ||
+      anywhere(
+          [&](Other it) { return own.lasting_wander > 25 * std::max(it.lasting_wander, 0.5F); });
+  const bool is_correlated =
+      nearby([&](Other it) { return own.correlation > it.correlation + 0.05F + chance; }) ||
+      anywhere([&](Other it) {
+        return own.lasting_correlation > it.lasting_correlation + 0.2F + chance;
+      });
+  return (is_spiky && beyond_scintles(spikes, chance / 8)) ||
+         (wanders && beyond_scintles(wander, 0.25F)) ||
+         (is_correlated ? beyond_scintles(correlated, chance / 8)
+                        : nearby([&](Other it) { return own.variance > 4 * it.variance; }));
 }
 
 /// The scaling stays as it is until the channel has drifted well away from it. To follow it more
