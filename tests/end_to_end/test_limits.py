@@ -5,7 +5,7 @@ import struct
 import pytest
 from linear_systems import random_problem, solve
 from observation import SCALE, SIZE, Observation
-from pulsar_files import random_codes, write_psrfits
+from pulsar_files import random_codes, sigproc_bytes, write_psrfits
 
 END = b"END".ljust(80)
 
@@ -104,3 +104,9 @@ def test_a_checkpoint_must_count_its_iterations_from_zero(feedhorn, tmp_path, it
 
 def test_a_quantity_must_be_finite_in_its_si_unit(feedhorn):
     feedhorn.refuses("run", "simulate", frequency="1e308GHz", saying="too large")
+
+
+def test_a_polyco_must_turn(feedhorn, tmp_path):
+    (tmp_path / "in").write_bytes(sigproc_bytes(random_codes((64, 1, 8)) + 128))
+    (tmp_path / "polyco").write_text("J 25-Feb-23 0 60000 0 0 0\n0.25 1e-300 gbt 60 1 1500\n0\n")
+    feedhorn.refuses("run", "fold", input="in", polyco="polyco", saying=["polyco", "hardly turns"])

@@ -231,7 +231,10 @@ Mjd Predictor::whole_turn_near(Mjd time) const {
   const Turns here = block.phase(time);
   const Turns goal{here.whole + std::llround(here.fraction), 0};
   for (int step = 0; step < 3; ++step) {
-    time = time + (goal - block.phase(time)) / block.frequency(time);
+    const double later = (goal - block.phase(time)) / block.frequency(time);
+    if (!(std::abs(later) < 1e9))
+      throw BadInput(fmt::format("{}: the pulsar hardly turns at MJD {:.6f}", origin, time.days()));
+    time = time + later;
   }
   return time;
 }
