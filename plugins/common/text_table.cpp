@@ -12,6 +12,7 @@
 #include <fstream>
 #include <string_view>
 
+#include "common/trimmed.hpp"
 #include "feedhorn/error.hpp"
 
 namespace feedhorn {
@@ -43,12 +44,6 @@ std::string narrow_utf16(const std::string& text) {
   return narrow;
 }
 
-std::string trimmed(const std::string& text) {
-  const size_t first = text.find_first_not_of(" \t");
-  return first == std::string::npos ? ""
-                                    : text.substr(first, text.find_last_not_of(" \t") - first + 1);
-}
-
 Cells split(std::string_view line, char separator) {
   Cells cells(1);
   bool quoted = false;
@@ -62,7 +57,7 @@ Cells split(std::string_view line, char separator) {
       cells.emplace_back();
     }
   }
-  std::ranges::transform(cells, cells.begin(), trimmed);
+  for (std::string& cell : cells) cell = std::string(trimmed(cell));
   while (!cells.empty() && cells.back().empty()) cells.pop_back();
   return cells;
 }

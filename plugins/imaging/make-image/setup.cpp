@@ -6,7 +6,6 @@
 #include <charconv>
 #include <numbers>
 
-#include "common/text_table.hpp"
 #include "geometry.hpp"
 #include "imaging/clean/smoother.hpp"
 #include "imaging/sky/source_list.hpp"
@@ -114,10 +113,8 @@ void Setup::add_model(Host host, const std::string& path) {
     if (model.per_beam) host.warn(path + " is in Jy/beam, but is taken as a model in Jy/pixel");
     models[stokes = model.stokes].push_back(model);
   } else {
-    const SourceList list = parse_source_list(read_text(path), path, centre);
-    for (const std::string& warning : list.warnings)
-      host.warn(fmt::format("{}: {}", path, warning));
-    for (const Source& source : list.sources) {
+    const std::vector<Source> sources = read_source_list(host, path, centre);
+    for (const Source& source : sources) {
       const auto [x, y] = nearest_pixel(grid, source);
       const Source snapped = source_of(grid, x, y);
       const bool fits =
@@ -128,7 +125,7 @@ void Setup::add_model(Host host, const std::string& path) {
                                 source.n_minus_1 - snapped.n_minus_1) < 0.01 * grid.pixel))
         throw BadInput(fmt::format(
             "{}: it is on another grid: source {} is no point or round Gaussian on a pixel", path,
-            &source - list.sources.data() + 1));
+            &source - sources.data() + 1));
       listed_model.push_back(source);
     }
   }
@@ -139,6 +136,7 @@ void Setup::add_model(Host host, const std::string& path) {
 
 // Bright sources come first, so that they are the ones in the middle of a field.
 void Setup::add_outliers(Host host, const std::string& path) {
+  host.protect_input(path);
   std::vector<Source> sources = read_source_list(host, path, centre);
   const double frequency = input["frequency"].real();
   std::ranges::sort(sources, std::greater(),

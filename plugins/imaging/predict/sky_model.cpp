@@ -11,13 +11,14 @@
 namespace feedhorn::imaging {
 
 SkyModel::SkyModel(Host host, const std::string& path, SkyPosition centre, int bits) {
+  host.protect_input(path);
   if (!SkyImage::is_fits(path)) {
     listed_ = read_source_list(host, path, centre);
     count = std::ssize(listed_);
     return;
   }
   const SkyImage& image = image_.emplace(path);
-  host.protect_input(path);
+
   image.expect_centre(centre);
   if (image.stokes != "I")
     throw BadInput(path + ": this is a model of Stokes " + image.stokes +

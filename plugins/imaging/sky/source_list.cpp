@@ -12,16 +12,12 @@
 
 #include "common/sky_text.hpp"
 #include "common/text_table.hpp"
+#include "common/trimmed.hpp"
 
 namespace feedhorn::imaging {
 namespace {
 
 using Text = std::string_view;
-
-Text trimmed(Text text, Text blanks = " \t") {
-  text.remove_prefix(std::min(text.size(), text.find_first_not_of(blanks)));
-  return text.substr(0, text.find_last_not_of(blanks) + 1);
-}
 
 std::string lower_case(Text text) {
   std::string lower(text);
@@ -292,7 +288,6 @@ SourceList parse_source_list(const std::string& text, const std::string& name, S
 }
 
 std::vector<Source> read_source_list(Host host, const std::string& path, SkyPosition centre) {
-  host.protect_input(path);
   SourceList list = parse_source_list(read_text(path), path, centre);
   for (const std::string& warning : list.warnings) host.warn(fmt::format("{}: {}", path, warning));
   return std::move(list.sources);

@@ -16,7 +16,7 @@ struct SourceList {
 /// `name` is what messages call the text. Directions are relative to `centre`.
 SourceList parse_source_list(const std::string& text, const std::string& name, SkyPosition centre);
 
-/// Reads a file, which no output may then replace, and passes on the warnings.
+/// Reads a file, and passes on the warnings.
 std::vector<Source> read_source_list(Host host, const std::string& path, SkyPosition centre);
 
 std::string format_source_list(const std::vector<Source>& sources, SkyPosition centre,

@@ -11,6 +11,7 @@
 #include <cstring>
 #include <memory>
 
+#include "common/trimmed.hpp"
 #include "feedhorn/error.hpp"
 
 namespace feedhorn::pulsar {
@@ -20,10 +21,7 @@ constexpr std::string_view kSpace{" \t\r\n\f\v\0", 7};
 
 }  // namespace
 
-std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.size(), text.find_first_not_of(kSpace)));
-  return text.substr(0, text.find_last_not_of(kSpace) + 1);
-}
+std::string_view trimmed(std::string_view text) { return feedhorn::trimmed(text, kSpace); }
 
 std::string upper_case(std::string_view text) {
   std::string upper(text);
