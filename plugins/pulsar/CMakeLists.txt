@@ -24,7 +24,7 @@ add_subdirectory(search)
 add_subdirectory(fldo)
 
 add_library(timing-kernels-cpu STATIC
-  kernels/bins.cpp kernels/cpu/convolver.cpp kernels/cpu/kernels.cpp)
+  kernels/bins.cpp kernels/cpu/convolver.cpp kernels/cpu/kernels.cpp kernels/cpu/leaf_filter.cpp)
 target_link_libraries(timing-kernels-cpu PUBLIC pulsar-common PRIVATE simd-support)
 if(FEEDHORN_HAVE_CUDA)
   add_library(timing-kernels-cuda STATIC kernels/cuda/convolver.cu kernels/cuda/kernels.cu)

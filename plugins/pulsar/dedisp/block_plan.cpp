@@ -15,6 +15,9 @@ constexpr int64_t kMostOutputs = int64_t{1} << 20;
 /// The filter rings beyond the smearing, by a part of it and by some samples.
 constexpr double kMargin = 1.1;
 constexpr int64_t kRinging = 16;
+/// An even overlap keeps the phase of split channels from block to block, and this one also keeps
+/// the results on whole cache lines.
+constexpr int64_t kGrid = 8;
 
 Observation output_of(const Observation& input, double dm, int64_t split) {
   Observation output = unpacked(input);
@@ -46,8 +49,7 @@ void set_overlap(const Observation& output, double dm, BlockShape& shape) {
   if (centre <= half) throw BadInput(output.origin + ": its lowest channel reaches down to 0 Hz");
   const auto samples = [&](double seconds) {
     const double count = std::ceil(kMargin * std::abs(seconds) / output.sample_time);
-    // Even numbers keep the phase of split channels from block to block.
-    return round_up(static_cast<int64_t>(std::min(count, double{kMostPoints})) + kRinging, 2);
+    return round_up(static_cast<int64_t>(std::min(count, double{kMostPoints})) + kRinging, kGrid);
   };
   shape.head = samples(dispersion_delay(dm, centre, centre + half));
   shape.tail = samples(dispersion_delay(dm, centre - half, centre));

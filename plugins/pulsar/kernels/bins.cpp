@@ -4,20 +4,6 @@
 
 namespace feedhorn::pulsar {
 
-void bin_by_phase(const Context& context, const PhaseRamp* ramps, int shift, Share samples,
-                  int64_t bins, int32_t* bin_of, double* hits) {
-  const int64_t first = samples.first;
-  add_to_bins(
-      context, samples.count, 1,
-      [=] FH_PORTABLE(int64_t i, int64_t /*column*/) {
-        const PhaseRamp ramp = ramps[(first + i) >> shift];
-        const uint64_t phase = ramp.start + ramp.step * ((first + i) & ((int64_t{1} << shift) - 1));
-        bin_of[i] = static_cast<int32_t>((phase >> 24) * bins >> 40);
-        return Binned{bin_of[i], 1};
-      },
-      hits);
-}
-
 void bin_by_time(const Context& context, int64_t samples, int64_t skipped, int64_t factor,
                  int32_t* bin_of) {
   for_each(context, samples, 1, [=] FH_PORTABLE(int64_t i, int64_t /*column*/) {

@@ -63,6 +63,10 @@ void add_spectra(const Context& context, const Spectra& spectra, const Binning& 
 /// The phase over a power of two of samples, in units of 2^-64 turns.
 struct PhaseRamp {
   uint64_t start, step;
+
+  FH_PORTABLE int32_t bin(int64_t sample, int64_t bins) const {
+    return static_cast<int32_t>(((start + step * sample) >> 24) * bins >> 40);
+  }
 };
 
 /// Ramp k begins at sample k 2^shift; the samples are counted likewise. Adds to `hits` [bin].

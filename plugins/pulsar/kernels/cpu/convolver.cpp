@@ -2,18 +2,18 @@
 #include "pulsar/kernels/convolver.hpp"
 
 #include <hwy/cache_control.h>
-#include <bit>
-#include <cmath>
+#include <optional>
 
 #include "common/parallel.hpp"
-#include "feedhorn/fft.hpp"
+#include "pulsar/kernels/cpu/leaf_filter.hpp"
+#include "pulsar/kernels/cpu/thread_fft.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "pulsar/kernels/cpu/convolver.cpp"
 #include <hwy/foreach_target.h>
 
 #include "common/simd_math-inl.hpp"
-#include "pulsar/kernels/cpu/passes-inl.hpp"
+#include "pulsar/kernels/cpu/decode-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace feedhorn::pulsar::HWY_NAMESPACE {
@@ -77,62 +77,26 @@ namespace {
 HWY_EXPORT(decode_series);
 HWY_EXPORT(fill_chirp);
 HWY_EXPORT(multiply);
-HWY_EXPORT(outer_pass);
 HWY_EXPORT(stream_out);
-
-/// Transforms this long stay in the first-level cache, where they run at twice the speed.
-constexpr int64_t kLeaf = 1024;
-/// Leaves in one call of the backend.
-constexpr int64_t kGroup = 2;
-
-struct OuterPass {
-  int radix;
-  int64_t length;  ///< of each part
-  Array<Complex> roots;
-};
-
-/// Convolution needs no ordered spectrum, so a block is split into leaves for the FFT backend, and
-/// its chirp is stored in their order. Channels that are split or shifted do need the order.
-std::vector<OuterPass> outer_passes(const Device& device, const BlockShape& shape) {
-  std::vector<OuterPass> passes;
-  if (shape.split > 1 || !shape.centred) return passes;
-  for (int64_t whole = shape.length; whole > kLeaf; whole = passes.back().length) {
-    const int octaves = std::countr_zero<uint64_t>(whole / kLeaf);
-    const int radix = 1 << divide_up(octaves, divide_up(octaves, 3));
-    const int64_t length = whole / radix;
-    const Array<Complex> roots = device.array<Complex>(length);
-    for (int64_t k = 0; k < length; ++k) {
-      const double angle = -units::kTurn * static_cast<double>(k) / static_cast<double>(whole);
-      roots[k] = {static_cast<float>(std::cos(angle)), static_cast<float>(std::sin(angle))};
-    }
-    passes.push_back({radix, length, roots});
-  }
-  return passes;
-}
 
 class CpuConvolver : public Convolver {
  public:
   CpuConvolver(const Context& context, const Convolution& convolution)
       : it_(convolution),
         shape_(it_.shape),
-        passes_(outer_passes(context.device, shape_)),
-        fft_(context.host.service<Fft>()),
+        fft_(context.host.service<SharedFft>()),
         chirps_(context.device.array<Complex>(it_.channels() * shape_.points())),
         work_(context.device.array<Complex>(it_.workers * 2 * work_length())) {
-    const int64_t leaf = passes_.empty() ? shape_.length : passes_.back().length;
-    const int64_t leaves = shape_.length / leaf;
-    parallel_jobs(context.host.threads(), leaves * std::ssize(it_.centres),
-                  [&](int64_t job, int /*thread*/) {
-                    for (int64_t half = 0; half < 2; ++half) {
-                      HWY_DYNAMIC_DISPATCH(fill_chirp)
-                      (it_.chirp, it_.centres[job / leaves],
-                       first_bin(job % leaves * leaf) - half * shape_.length / 2, leaves, leaf / 2,
-                       &chirps_[job * leaf + half * leaf / 2]);
-                    }
-                  });
-    forward_ = plan(shape_.parts == 2 ? FH_FFT_FORWARD : FH_FFT_REAL_TO_COMPLEX,
-                    leaf * shape_.ratio(), passes_.empty() ? 1 : kGroup);
-    backward_ = plan(FH_FFT_BACKWARD, leaf, passes_.empty() ? shape_.split : kGroup);
+    const int64_t lines = it_.blocks * it_.channels() * it_.polarisations;
+    // Channels that are split or shifted need an ordered spectrum.
+    if (shape_.split == 1 && shape_.centred && shape_.length > LeafFilter::kLeaf) {
+      leaves_.emplace(context.device, fft_, shape_.length, lines);
+    } else {
+      forward_ = plan(shape_.parts == 2 ? FH_FFT_FORWARD : FH_FFT_REAL_TO_COMPLEX,
+                      shape_.length * shape_.ratio(), 1, lines);
+      backward_ = plan(FH_FFT_BACKWARD, shape_.length, shape_.split, lines);
+    }
+    fill_chirps(context.host.threads());
   }
 
   void run(std::span<const Voltages> input, int64_t first, int64_t count, Complex* to) override {
@@ -141,6 +105,7 @@ class CpuConvolver : public Convolver {
     // A thread that takes both polarisations reads the codes and the chirp only once.
     const int64_t grain = lines >= 4 * it_.workers ? it_.polarisations : 1;
     parallel_ranges(it_.workers, lines, grain, [&](int64_t begin, int64_t end, int thread) {
+      const ThreadFft fft = fft_.for_thread();
       Complex* series = &work_[2 * thread * work_length()];
       Complex* spectrum = series + work_length();
       for (int64_t line = begin; line < end; ++line) {
@@ -149,13 +114,17 @@ class CpuConvolver : public Convolver {
         const int64_t channel = line / it_.polarisations / blocks;
         gather(input, channel, polarisation, (first + done) * shape_.ratio(), &series->real);
         const Complex* chirp = &chirps_[channel * shape_.points()];
-        const Complex* result = passes_.empty() ? filter_whole(chirp, series, spectrum)
-                                                : filter_in_parts(0, chirp, series, spectrum);
+        const Share kept{shape_.head, std::min(shape_.kept(), count - done)};
+        Complex* place =
+            to + (channel * shape_.split * it_.polarisations + polarisation) * count + done;
+        if (leaves_) {
+          leaves_->apply(fft, chirp, series, spectrum, kept, place);
+          continue;
+        }
+        filter_in_order(fft, chirp, series, spectrum);
         for (int64_t part = 0; part < shape_.split; ++part) {
-          const int64_t output = (channel * shape_.split + part) * it_.polarisations + polarisation;
-          HWY_DYNAMIC_DISPATCH(stream_out)(result + part * shape_.length + shape_.head,
-                                           std::min(shape_.kept(), count - done),
-                                           to + output * count + done);
+          HWY_DYNAMIC_DISPATCH(stream_out)(spectrum + part * shape_.length + kept.first, kept.count,
+                                           place + part * it_.polarisations * count);
         }
       }
     });
@@ -165,12 +134,26 @@ class CpuConvolver : public Convolver {
   /// A real transform has one more bin; the odd size also spreads the arrays over the cache.
   int64_t work_length() const { return shape_.points() + 40; }
 
-  Fft::Plan plan(int32_t kind, int64_t length, int64_t batch) const {
+  Fft::Plan plan(int32_t kind, int64_t length, int64_t batch, int64_t executions) const {
     fh_fft_spec spec = Fft::lines(kind, 32, length, batch);
     spec.concurrent = 1;
-    spec.executions = it_.blocks * it_.channels() * it_.polarisations *
-                      std::max<int64_t>(1, shape_.points() / (length * batch));
+    spec.executions = executions;
     return fft_.plan(spec);
+  }
+
+  void fill_chirps(int threads) const {
+    const int64_t leaf = leaves_ ? LeafFilter::kLeaf : shape_.length;
+    const int64_t leaves = shape_.length / leaf;
+    parallel_jobs(threads, leaves * std::ssize(it_.centres), [&](int64_t job, int /*thread*/) {
+      const int64_t first = leaves_ ? leaves_->first_bin(job % leaves) : 0;
+      Complex* to = &chirps_[job * leaf];
+      for (int64_t half = 0; half < 2; ++half) {
+        HWY_DYNAMIC_DISPATCH(fill_chirp)
+        (it_.chirp, it_.centres[job / leaves], first - half * shape_.length / 2, leaves, leaf / 2,
+         to + half * leaf / 2);
+      }
+      if (leaves_) LeafFilter::arrange(to);
+    });
   }
 
   void gather(std::span<const Voltages> input, int64_t channel, int polarisation, int64_t first,
@@ -188,53 +171,23 @@ class CpuConvolver : public Convolver {
     std::fill(to + (at - first) * shape_.parts, to + (end - first) * shape_.parts, 0.0F);
   }
 
-  /// Of the leaf at this position.
-  int64_t first_bin(int64_t position) const {
-    int64_t bin = 0;
-    int64_t step = 1;
-    for (const OuterPass& pass : passes_) {
-      bin += position / pass.length % pass.radix * step;
-      step *= pass.radix;
-    }
-    return bin;
-  }
-
-  /// Depth first, so that each part is finished while it is in the cache.
-  Complex* filter_in_parts(size_t level, const Complex* chirp, Complex* series,
-                           Complex* scratch) const {
-    const OuterPass& pass = passes_[level];
-    const bool last = level + 1 == passes_.size();
-    const int64_t step = pass.length * (last ? kGroup : 1);
-    HWY_DYNAMIC_DISPATCH(outer_pass)(false, pass.radix, series, pass.length, pass.roots.data());
-    for (int64_t at = 0; at < pass.radix * pass.length; at += step) {
-      if (last) {
-        fft_.execute(forward_, series + at, scratch);
-        HWY_DYNAMIC_DISPATCH(multiply)(scratch, chirp + at, step, scratch);
-        fft_.execute(backward_, scratch, series + at);
-      } else {
-        filter_in_parts(level + 1, chirp + at, series + at, scratch);
-      }
-    }
-    HWY_DYNAMIC_DISPATCH(outer_pass)(true, pass.radix, series, pass.length, pass.roots.data());
-    return series;
-  }
-
-  Complex* filter_whole(const Complex* chirp, Complex* series, Complex* spectrum) const {
-    fft_.execute(forward_, series, spectrum);
+  /// The result is in `spectrum`.
+  void filter_in_order(const Fft& fft, const Complex* chirp, Complex* series,
+                       Complex* spectrum) const {
+    fft.execute(forward_, series, spectrum);
     const int64_t half = shape_.length / 2;
     for (int64_t at = 0; at < shape_.points(); at += half) {
       HWY_DYNAMIC_DISPATCH(multiply)
       (spectrum + shape_.source_bin(at / shape_.length, at % shape_.length), chirp + at, half,
        series + at);
     }
-    fft_.execute(backward_, series, spectrum);
-    return spectrum;
+    fft.execute(backward_, series, spectrum);
   }
 
   Convolution it_;
   BlockShape shape_;
-  std::vector<OuterPass> passes_;
-  Fft fft_;
+  SharedFft fft_;
+  std::optional<LeafFilter> leaves_;
   Array<Complex> chirps_, work_;
   Fft::Plan forward_, backward_;
 };

@@ -22,7 +22,7 @@ using Floats = hn::ScalableTag<float>;
 using Words = hn::ScalableTag<int32_t>;
 inline constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(Floats()));
 
-/// Coding::level for vectors, without branches.
+/// Coding::level for vectors.
 class Levels {
  public:
   HWY_INLINE explicit Levels(const Coding& coding)
@@ -42,6 +42,7 @@ class Levels {
   HWY_INLINE hn::Vec<Floats> operator()(hn::Vec<Words> words, int position) const {
     const Floats d;
     const auto top = hn::ShiftLeftSame(words, 32 - bits_ - (position * bits_ ^ reversal_));
+    if (flip_ == 0) return hn::ConvertTo(d, hn::ShiftRightSame(top, 32 - bits_));
     const auto code = hn::ShiftRightSame(hn::Xor(top, hn::Set(Words(), flip_)), 32 - bits_);
     const auto x = hn::Add(hn::ConvertTo(d, code), hn::Set(d, bias_));
     return hn::Mul(x, hn::MulAdd(hn::Mul(x, x), hn::Set(d, cubic_), hn::Set(d, linear_)));

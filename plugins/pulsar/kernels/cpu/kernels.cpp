@@ -1,5 +1,6 @@
 #include "pulsar/kernels/kernels.hpp"
 
+#include <mutex>
 #include <numeric>
 #include <vector>
 
@@ -192,6 +193,22 @@ void detect(const Context& context, const Voltages& voltages, const ProductMap& 
   for_each_tile(context, voltages, 16, [&](Share channels, Share times) {
     HWY_DYNAMIC_DISPATCH(detect_tile)(voltages, map, channels, times, to);
   });
+}
+
+void bin_by_phase(const Context& context, const PhaseRamp* ramps, int shift, Share samples,
+                  int64_t bins, int32_t* bin_of, double* hits) {
+  std::mutex mutex;
+  const auto job = [&, shift, samples, bins](int64_t first, int64_t end, int /*thread*/) {
+    std::vector<int32_t> counts(bins);
+    for (int64_t i = first; i < end; ++i) {
+      const int64_t sample = samples.first + i;
+      bin_of[i] = ramps[sample >> shift].bin(sample & ((int64_t{1} << shift) - 1), bins);
+      ++counts[bin_of[i]];
+    }
+    const std::lock_guard lock(mutex);
+    std::transform(counts.begin(), counts.end(), hits, hits, std::plus());
+  };
+  parallel_ranges(context.host.threads(), samples.count, std::max(kJobValues / 8, 4 * bins), job);
 }
 
 int64_t copies_of_voltage_sums(const Context& context, int64_t channels) {

@@ -49,6 +49,19 @@ void detect(const Context& context, const Voltages& voltages, const ProductMap& 
            });
 }
 
+void bin_by_phase(const Context& context, const PhaseRamp* ramps, int shift, Share samples,
+                  int64_t bins, int32_t* bin_of, double* hits) {
+  const int64_t first = samples.first;
+  add_to_bins(
+      context, samples.count, 1,
+      [=] FH_PORTABLE(int64_t i, int64_t /*column*/) {
+        bin_of[i] =
+            ramps[(first + i) >> shift].bin((first + i) & ((int64_t{1} << shift) - 1), bins);
+        return Binned{bin_of[i], 1};
+      },
+      hits);
+}
+
 int64_t copies_of_voltage_sums(const Context& /*context*/, int64_t /*channels*/) { return 1; }
 
 /// Each run of equal bins in a warp is summed by shuffles, and makes one addition to memory.
