@@ -4,7 +4,6 @@
 #include <string>
 
 #include "commands.hpp"
-
 #include "failure.hpp"
 #include "listings.hpp"
 #include "machine.hpp"

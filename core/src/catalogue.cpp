@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <fstream>
 #include <set>
 #include <sstream>
 #include <tuple>
@@ -11,6 +12,7 @@
 #include "failure.hpp"
 #include "library.hpp"
 #include "machine.hpp"
+#include "parameters.hpp"
 #include "wording.hpp"
 
 namespace feedhorn::core {
@@ -44,6 +46,29 @@ PluginEntry read_manifest(const fs::path& manifest) {
 }
 
 }  // namespace
+
+bool PluginEntry::declares(const std::string& key) const {
+  return std::ranges::count(parameter_names(parameters), key) != 0;
+}
+
+bool PluginEntry::is_chosen_by_environment() const {
+  return std::ranges::any_of(
+      description.value("chosen_by", std::vector<std::string>()),
+      [](const std::string& variable) { return std::getenv(variable.c_str()) != nullptr; });
+}
+
+bool PluginEntry::may_read(const std::string& path) const {
+  std::error_code ignored;
+  if (fs::is_directory(path, ignored)) {
+    const std::string member = description.value("folder_holds", "");
+    return !member.empty() && fs::exists(fs::path(path) / member, ignored);
+  }
+  if (description.contains("folder_holds")) return false;
+  const std::string magic = description.value("file_begins", "");
+  std::string start(magic.size(), '\0');
+  return std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start)) &&
+         start == magic;
+}
 
 const fh_plugin& PluginEntry::load() const {
   if (built_in != nullptr) return *built_in;

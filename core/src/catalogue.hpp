@@ -21,6 +21,13 @@ struct PluginEntry {
   std::filesystem::path library;
   const fh_plugin* built_in = nullptr;  ///< in place of a library
 
+  bool serves(const std::string& wanted) const { return device == wanted || device == "any"; }
+  bool declares(const std::string& key) const;
+  bool is_chosen_by_environment() const;
+  /// For a format. Judged from the manifest alone, so that one whose library is missing can be
+  /// named.
+  bool may_read(const std::string& path) const;
+
   /// Also checks that the library still matches its manifest.
   const fh_plugin& load() const;
 };

@@ -3,17 +3,12 @@
 #include <algorithm>
 
 #include "failure.hpp"
-#include "feedhorn/abi/device.h"
 #include "instance.hpp"
 
 namespace feedhorn::core {
 namespace {
 
 std::shared_ptr<fh_buffer> adopt(fh_buffer* buffer) { return {buffer, buffer->release}; }
-
-const fh_device_v1& device_table(const Instance& device) {
-  return *static_cast<const fh_device_v1*>(device.table(FH_DEVICE_INTERFACE, 1));
-}
 
 }  // namespace
 
@@ -61,14 +56,13 @@ HeldPacket HeldPacket::moved(bool to_accelerator, const Instance& host,
     fh_buffer* copy = nullptr;
     Instance::check(
         to_accelerator
-            ? device_table(accelerator).upload(accelerator.self(), from, tensor.bytes(), &copy)
-            : device_table(host).allocate(host.self(), tensor.bytes(), FH_MEMORY_DEVICE, &copy));
+            ? accelerator.device_table().upload(accelerator.self(), from, tensor.bytes(), &copy)
+            : host.device_table().allocate(host.self(), tensor.bytes(), FH_MEMORY_DEVICE, &copy));
     tensor.buffer = adopt(copy);
     tensor.byte_offset = 0;
     if (!to_accelerator) {
-      Instance::check(
-          device_table(accelerator)
-              .copy(accelerator.self(), copy->data, from, tensor.bytes(), FH_COPY_TO_HOST));
+      Instance::check(accelerator.device_table().copy(accelerator.self(), copy->data, from,
+                                                      tensor.bytes(), FH_COPY_TO_HOST));
     }
   }
   return result;

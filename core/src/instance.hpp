@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "catalogue.hpp"
+#include "feedhorn/abi/device.h"
 #include "feedhorn/abi/plugin.h"
 #include "json.hpp"
 
@@ -34,6 +35,10 @@ class Instance {
 
   /// Fails if the plugin lacks the interface.
   const void* table(const char* interface, uint32_t revision) const;
+  /// Of an instance of the role "device".
+  const fh_device_v1& device_table() const {
+    return *static_cast<const fh_device_v1*>(table(FH_DEVICE_INTERFACE, 1));
+  }
   /// Throws the message that the plugin left.
   static void check(fh_status status);
 

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <ctime>
-
 #include <utility>
 
 namespace feedhorn::core {

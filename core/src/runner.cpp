@@ -78,8 +78,7 @@ class Runner {
 
   void wait_for(void* event, const Node& node) {
     const Instance& device = *session_.service("device", node.instance->device());
-    const auto* table = static_cast<const fh_device_v1*>(device.table(FH_DEVICE_INTERFACE, 1));
-    Instance::check(table->wait(device.self(), event));
+    Instance::check(device.device_table().wait(device.self(), event));
   }
 
   /// Makes one call of a stage, then passes on what it emitted.

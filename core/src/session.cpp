@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
-#include <fstream>
 
 #include "failure.hpp"
 #include "machine.hpp"
@@ -14,39 +13,6 @@
 #include "wording.hpp"
 
 namespace feedhorn::core {
-namespace {
-
-namespace fs = std::filesystem;
-
-bool serves(const PluginEntry& entry, const std::string& device) {
-  return entry.device == device || entry.device == "any";
-}
-
-bool declares(const PluginEntry& entry, const std::string& key) {
-  return std::ranges::count(parameter_names(entry.parameters), key) != 0;
-}
-
-bool is_chosen_by_environment(const PluginEntry& entry) {
-  return std::ranges::any_of(
-      entry.description.value("chosen_by", std::vector<std::string>()),
-      [](const std::string& name) { return std::getenv(name.c_str()) != nullptr; });
-}
-
-/// Judged from the manifest alone, so that a format whose library is missing can be named.
-bool may_be_of_format(const std::string& path, const PluginEntry& format) {
-  std::error_code ignored;
-  if (fs::is_directory(path, ignored)) {
-    const std::string member = format.description.value("folder_holds", "");
-    return !member.empty() && fs::exists(fs::path(path) / member, ignored);
-  }
-  if (format.description.contains("folder_holds")) return false;
-  const std::string magic = format.description.value("file_begins", "");
-  std::string start(magic.size(), '\0');
-  return std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start)) &&
-         start == magic;
-}
-
-}  // namespace
 
 Session::Session(const Catalogue& catalogue, Bindings bindings, int threads, bool silent)
     : catalogue_(catalogue), bindings_(std::move(bindings)), threads_(std::max(threads, 1)) {
@@ -67,7 +33,7 @@ void Session::join_ranks() {
     if (comm == "auto" && named != bindings_.end() && named->second.plugin == entry.name) {
       comm = entry.description.value("needs_comm", comm);
     }
-    if (comm == "auto" && entry.role == "comm" && is_chosen_by_environment(entry))
+    if (comm == "auto" && entry.role == "comm" && entry.is_chosen_by_environment())
       comm = entry.name;
   }
   world_ = World(*service("comm", "cpu"));
@@ -77,19 +43,8 @@ void Session::join_ranks() {
 }
 
 void Session::share_out_cores() {
-  std::vector<double> users = allowed_cores(0);
-  const std::vector<double> own = users;
-  world_.node().all_reduce(users, FH_SUM);
-  double share = 0;
-  int idle = 0;
-  // The launcher's mask shows which cores the job was given.
-  const std::vector<double> given = allowed_cores(getppid());
-  for (size_t core = 0; core < own.size(); ++core) {
-    share += own[core] / std::max(1.0, users[core]);
-    idle += given[core] > 0 && users[core] == 0 ? 1 : 0;
-  }
-  threads_ =
-      std::max(1, static_cast<int>(std::min(share, core_quota() / world_.node_ranks()) + 1e-6));
+  const auto [threads, idle] = world_.share_of_cores();
+  threads_ = threads;
   if (idle > 0 && launcher_rank() >= 0 && bindings_["comm"].plugin != "single") {
     console_.warn(
         fmt::format("the ranks are bound so that {} core(s) of a node stay idle; give mpirun "
@@ -128,7 +83,7 @@ std::shared_ptr<Instance> Session::start(const PluginEntry& entry) {
   Json given = binding.plugin == entry.name ? binding.parameters : Json::object();
   for (const Json* source : {&binding.hints, &binding.parameters}) {
     for (const auto& [key, value] : source->items()) {
-      if (declares(entry, key)) given[key] = value;
+      if (entry.declares(key)) given[key] = value;
     }
   }
   try {
@@ -145,7 +100,7 @@ std::string Session::obstacle_to(const std::string& device) const {
   for (const auto& [role, binding] : bindings_) {
     if (binding.plugin == "auto") continue;
     const auto variants = catalogue_.variants(role, binding.plugin);
-    if (std::ranges::none_of(variants, [&](auto* entry) { return serves(*entry, device); })) {
+    if (std::ranges::none_of(variants, [&](auto* entry) { return entry->serves(device); })) {
       return fmt::format("{}={}", role, binding.plugin);
     }
   }
@@ -178,7 +133,7 @@ const std::string& Session::run_device() {
 
 std::shared_ptr<Instance> Session::service(const std::string& role, const std::string& device) {
   for (const auto& running : services_) {
-    if (running->entry().role == role && serves(running->entry(), device)) return running;
+    if (running->entry().role == role && running->entry().serves(device)) return running;
   }
   // Stages without GPU code get the CPU device, whichever device the run uses.
   const std::string wanted = role == "device" ? "auto" : bindings_[role].plugin;
@@ -186,7 +141,7 @@ std::shared_ptr<Instance> Session::service(const std::string& role, const std::s
   std::optional<Failure> broken;
   for (const PluginEntry* entry : catalogue_.of_role(role)) {
     const bool eligible = wanted == "auto" ? entry->priority >= 0 : wanted == entry->name;
-    if (!eligible || !serves(*entry, device)) continue;
+    if (!eligible || !entry->serves(device)) continue;
     try {
       return start(*entry);
     } catch (const Failure& failure) {
@@ -210,8 +165,7 @@ fh_device_info Session::device_info(const std::string& device) {
   const Instance& instance = *service("device", device);
   fh_device_info info{};
   info.size = sizeof(info);
-  const auto* table = static_cast<const fh_device_v1*>(instance.table(FH_DEVICE_INTERFACE, 1));
-  Instance::check(table->info(instance.self(), &info));
+  Instance::check(instance.device_table().info(instance.self(), &info));
   return info;
 }
 
@@ -223,7 +177,7 @@ std::shared_ptr<Instance> Session::open_file(const std::string& path) {
   std::vector<std::string> reasons;
   for (const PluginEntry* entry : catalogue_.of_role("format")) {
     formats.push_back(entry->name);
-    if (!may_be_of_format(path, *entry)) continue;
+    if (!entry->may_read(path)) continue;
     try {
       auto file = std::make_shared<Instance>(*this, *entry, Json{{"path", path}}, path);
       if (broken) console_.warn(fmt::format("passing over {}", broken->what()));
@@ -264,7 +218,7 @@ Json Session::report() {
   Json memory{{"host_bytes", peak_resident_bytes()}};
   for (const auto& instance : services_) {
     const PluginEntry& entry = instance->entry();
-    const bool secondary = !run_device_.empty() && !serves(entry, run_device_);
+    const bool secondary = !run_device_.empty() && !entry.serves(run_device_);
     backends[secondary ? entry.role + "@" + entry.device : entry.role] = instance->summary();
     if (entry.role == "device") {
       memory[entry.device == "cpu" ? "host_buffer_bytes" : "device_bytes"] =

@@ -9,7 +9,6 @@
 
 #include "catalogue.hpp"
 #include "console.hpp"
-#include "feedhorn/abi/device.h"
 #include "instance.hpp"
 #include "outputs.hpp"
 #include "recipe.hpp"

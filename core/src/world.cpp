@@ -1,7 +1,9 @@
 #include "world.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <numeric>
 #include <thread>
 
@@ -30,6 +32,22 @@ World World::node() const {
   Instance::check(table_->split(self_, group_, FH_COLOUR_OF_NODE, &part.group_));
   Instance::check(table_->info(self_, part.group_, &part.info_));
   return part;
+}
+
+World::Cores World::share_of_cores() const {
+  const std::vector<double> own = allowed_cores(0);
+  std::vector<double> users = own;
+  node().all_reduce(users, FH_SUM);
+  double share = 0;
+  int idle = 0;
+  // The launcher's mask shows which cores the job was given.
+  const std::vector<double> given = allowed_cores(getppid());
+  for (size_t core = 0; core < own.size(); ++core) {
+    share += own[core] / std::max(1.0, users[core]);
+    idle += given[core] > 0 && users[core] == 0 ? 1 : 0;
+  }
+  share = std::min(share, core_quota() / info_.node_ranks);
+  return {std::max(1, static_cast<int>(share + 1e-6)), idle};
 }
 
 void World::all_reduce(std::span<double> values, int32_t operation) const {

@@ -20,16 +20,22 @@ class World {
 
   int rank() const { return info_.rank; }
   int ranks() const { return info_.ranks; }
-  int node_ranks() const { return info_.node_ranks; }
+
+  struct Cores {
+    int own;   ///< this rank's share of those that it may run on
+    int idle;  ///< of the job's on this node, those that no rank may run on
+  };
 
   // Collectives.
-  World node() const;
+  Cores share_of_cores() const;
   void all_reduce(std::span<double> values, int32_t operation) const;
   double max(double value) const;
   /// Every rank's text on the first rank; nothing on the others.
   std::vector<std::string> gather(const std::string& text) const;
 
  private:
+  World node() const;
+
   const fh_comm_v1* table_ = nullptr;
   void* self_ = nullptr;
   fh_group group_ = 0;
