@@ -12,6 +12,13 @@
 
 namespace feedhorn {
 
+/// The plainest T for `reduce`.
+struct Sum {
+  double value = 0;
+
+  FH_PORTABLE void merge(const Sum& other) { value += other.value; }
+};
+
 struct Binned {
   int64_t bin = -1;  ///< negative: nothing to add
   double value = 0;

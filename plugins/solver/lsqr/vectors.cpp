@@ -6,11 +6,6 @@
 
 namespace feedhorn::solver {
 
-struct Sum {
-  double value = 0;
-  FH_PORTABLE void merge(const Sum& other) { value += other.value; }
-};
-
 double sum_of_squares(const Context& context, const double* values, int64_t count) {
   return reduce(context, count, 1, Sum{},
                 [=] FH_PORTABLE(int64_t i, int64_t) { return Sum{values[i] * values[i]}; })
