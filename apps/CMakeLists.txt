@@ -29,7 +29,7 @@ target_link_libraries(feedhorn-bench PRIVATE feedhorn-core simulated-array direc
 add_library(survey-case STATIC feedhorn-bench/survey_case.cpp)
 target_link_libraries(survey-case PUBLIC pulsar-common)
 feedhorn_add_plugin(bench-generate-survey SOURCES feedhorn-bench/survey_source.cpp
-                    LIBRARIES survey-case FOLDER "${CMAKE_BINARY_DIR}/lib/feedhorn/bench")
+                    LIBRARIES survey-case FOLDER "${PROJECT_BINARY_DIR}/lib/feedhorn/bench")
 target_sources(feedhorn-bench PRIVATE feedhorn-bench/search_bench.cpp)
 target_link_libraries(feedhorn-bench PRIVATE survey-case)
 target_sources(feedhorn-bench PRIVATE feedhorn-bench/lsqr_bench.cpp)

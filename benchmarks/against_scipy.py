@@ -5,6 +5,7 @@ Needs NumPy and SciPy (1.12 or later writes the files quickly), and CuPy for the
 """
 
 import argparse
+import ctypes
 import json
 import subprocess
 import tempfile
@@ -23,6 +24,7 @@ PROGRAMS = Path(__file__).resolve().parent.parent / "build" / "bin"
 ITERATIONS = 8
 
 Matrix = Any
+Vector = Any
 
 
 def by_rows(columns: NDArray[Any], width: int) -> Matrix:
@@ -88,28 +90,55 @@ def scipy_seconds(matrix: Matrix, rhs: NDArray[Any]) -> float:
     return float(np.median(np.diff(starts)))
 
 
-def cusparse_seconds(matrix: Matrix, rhs: NDArray[Any]) -> float:
-    """The two products alone, with the faster of a stored transpose and a transposed call."""
+def cusparse_product(matrix: Matrix, x: Vector, y: Vector, transposed: bool) -> Callable[[], None]:
+    """Queues y += A x. As in a C program, all that can be prepared is prepared once."""
     import cupy
     import cupyx.cusparse
+
+    library = ctypes.CDLL("libcusparse.so.12")
+    pointer, double, default_algorithm = ctypes.c_void_p, 1, 0
+    one = ctypes.byref(ctypes.c_double(1))
+    matrix.sum_duplicates()
+    described = [cupyx.cusparse.SpMatDescriptor.create(matrix)]
+    described += [cupyx.cusparse.DnVecDescriptor.create(vector) for vector in (x, y)]
+    a, given, found = (pointer(descriptor.desc) for descriptor in described)
+    handle = pointer(cupy.cuda.device.get_cusparse_handle())
+    words = (handle, int(transposed), one, a, given, one, found, double, default_algorithm)
+
+    def call(function: str, last: object) -> None:
+        # Naming `described` here also keeps the descriptors alive.
+        if status := getattr(library, function)(*words, last):
+            raise SystemExit(f"{function} gave status {status} for {described[0]}")
+
+    size = ctypes.c_size_t()
+    call("cusparseSpMV_bufferSize", ctypes.byref(size))
+    scratch = cupy.cuda.alloc(size.value + 1)
+    call("cusparseSpMV_preprocess", pointer(scratch.ptr))
+    return lambda: call("cusparseSpMV", pointer(scratch.ptr))
+
+
+def cusparse_seconds(matrix: Matrix, rhs: NDArray[Any]) -> float:
+    """The two products and one wait, as we time ours, with the faster way to transpose."""
+    import cupy
     import cupyx.scipy.sparse
 
-    def product(stored: Matrix, transposed: bool) -> float:
-        stored.sum_duplicates()
-        x, y = (cupy.ones(length) for length in stored.shape[:: 1 if transposed else -1])
-
-        def twenty() -> None:
-            for _ in range(20):
-                cupyx.cusparse.spmv(stored, x, y, beta=1, transa=transposed)
-            cupy.cuda.Device().synchronize()
-
-        return min(seconds_of(twenty) for _ in range(3)) / 20
-
     on_gpu = cupyx.scipy.sparse.csr_matrix(matrix)
-    forward, called = product(on_gpu, False), product(on_gpu, True)
-    stored = product(on_gpu.T.tocsr(), False)
-    print(f"  cuSPARSE: A {1e3 * forward:.3f} ms, A' {1e3 * called:.3f}, stored {1e3 * stored:.3f}")
-    return forward + min(called, stored)
+    transpose = on_gpu.T.tocsr()
+    x, y, t = (cupy.asarray(vector) for vector in (matrix.T @ rhs, rhs, np.zeros(matrix.shape[1])))
+    forward = cusparse_product(on_gpu, x, y, False)
+
+    def pair_seconds(backward: Callable[[], None]) -> float:
+        def pair() -> None:
+            forward()
+            backward()
+            cupy.cuda.runtime.deviceSynchronize()
+
+        return float(np.median([seconds_of(pair) for _ in range(100)]))
+
+    called = pair_seconds(cusparse_product(on_gpu, y, t, True))
+    stored = pair_seconds(cusparse_product(transpose, y, t, False))
+    print(f"  cuSPARSE: transposed call {1e3 * called:.3f} ms, stored {1e3 * stored:.3f} ms")
+    return min(called, stored)
 
 
 def general_seconds(folder: Path, options: list[str], iterations: int) -> dict[str, float]:
@@ -147,7 +176,7 @@ def compare(
     threads = ["--threads", "1"] if on_cpu else []
     theirs = (scipy_seconds if on_cpu else cusparse_seconds)(matrix, rhs)
     ours = general_seconds(
-        folder, ["--use", f"device={device}", *threads], ITERATIONS if on_cpu else 300
+        folder, ["--use", f"device={device}", *threads], ITERATIONS if on_cpu else 1000
     )
     rate = (folder / "a.mtx").stat().st_size / ours.pop("parse") / 1e6
     if gaia_shrink is not None:

@@ -1,6 +1,7 @@
-// Times the reduce service.
+// Times the reduce service, and sets the time beside that of the bytes that any sum must move.
 #include <cmath>
 
+#include "bandwidth.hpp"
 #include "cases.hpp"
 #include "feedhorn/reduce.hpp"
 #include "timing.hpp"
@@ -50,11 +51,17 @@ Value time_reduction(Host host, int32_t kind, int64_t count, int repeats) {
 
 Value run_reduce(Host host, const Options& options) {
   const int64_t count = 64'000'000 / (options.shrink * options.shrink);
-  Value result = Value::map({{"bytes", 4 * count}});
+  const int ranks = Ranks(host).count;
+  const double bandwidth = measure_bandwidth(host, 4 * count * ranks);
+  Value result = Value::map({{"bytes", 4 * count}, {"bandwidth", bandwidth}});
   for (const auto& [name, kind] : {std::pair("to_root", FH_REDUCE_TO_ROOT),
                                    {"to_all", FH_REDUCE_TO_ALL},
                                    {"scatter", FH_REDUCE_SCATTER}}) {
-    result.set(name, time_reduction(host, kind, count, options.repeats));
+    Value timing = time_reduction(host, kind, count, options.repeats);
+    // Every rank's array is read, and every copy of the sum is written.
+    const int arrays = ranks + (kind == FH_REDUCE_TO_ALL ? ranks : 1);
+    const double floor = static_cast<double>(4 * count * arrays) / bandwidth;
+    result.set(name, timing.set("share_of_bandwidth", floor / timing["seconds"].real()));
   }
   return result;
 }
