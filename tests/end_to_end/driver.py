@@ -18,6 +18,7 @@ class Feedhorn:
         self.folder = folder
         self.device = device
         self.launcher = []
+        self.options = []
         self.environment = dict(os.environ)
 
     def on_ranks(self, count):
@@ -31,6 +32,7 @@ class Feedhorn:
             PROGRAM,
             *words,
             *(f"{name}={value}" for name, value in variables.items()),
+            *self.options,
         ]
         return [str(w) for w in words] + (["--use", f"device={self.device}"] if self.device else [])
 

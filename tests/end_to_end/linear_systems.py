@@ -58,10 +58,17 @@ def outcome(feedhorn, prefix="lsqr"):
     return read_market(feedhorn.folder / f"{prefix}-x.mtx"), summary
 
 
-def spread(feedhorn, ranks):
-    if ranks > 1 and not list(BUILD.glob("lib/feedhorn/comm-mpi*")):
+def spread(feedhorn, ranks, reduce="shm-ring"):
+    """The default spares a shared GPU, on which NCCL's waiting kernels hold up the other ranks."""
+    if ranks == 1:
+        return feedhorn
+    if not list(BUILD.glob("lib/feedhorn/comm-mpi*")):
         pytest.skip("built without MPI")
-    return feedhorn.on_ranks(ranks) if ranks > 1 else feedhorn
+    if reduce == "nccl" and feedhorn.device != "cuda":
+        pytest.skip("NCCL needs a GPU")
+    several = feedhorn.on_ranks(ranks)
+    several.options = ["--use", f"reduce={reduce}"]
+    return several
 
 
 def solve(feedhorn, matrix, rhs, *words, **variables):

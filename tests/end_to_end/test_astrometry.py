@@ -47,6 +47,17 @@ def test_the_operator_against_a_dense_matrix(on_device, tmp_path, ranks, one_pas
     )
 
 
+@pytest.mark.parametrize("reduce", ["auto", "mpi-ireduce", "nccl"])
+def test_the_shared_unknowns_go_through_the_reduce_backend(on_device, tmp_path, reduce):
+    system = GaiaSystem.random(ROWS_OF_STARS)
+    system.write(tmp_path / "system")
+    report = spread(on_device, 2, reduce).run("lsqr", matrix="system")
+    x, summary = outcome(on_device)
+    assert relative_error(x, dense_solution(*system.dense())) < 1e-9
+    assert reduce in ("auto", report["backends"]["reduce"]["plugin"])
+    assert report["backends"]["reduce"]["calls"] > 2 * summary["iterations"]
+
+
 @pytest.mark.parametrize("splines", [50, 20000])
 def test_many_packets_and_threads(on_device, tmp_path, splines):
     lengths = np.random.default_rng(3).integers(0, 700, 400)
