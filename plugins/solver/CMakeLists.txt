@@ -26,6 +26,8 @@ add_plugin_on_each_device(stage-solve solve-operators solve/solve.cpp)
 
 feedhorn_add_plugin(format-matrix-market SOURCES formats/matrix_market.cpp LIBRARIES linear-system)
 feedhorn_add_plugin(format-gaia-system SOURCES formats/gaia_system.cpp LIBRARIES plugin-support)
+feedhorn_add_plugin(format-lsqr-checkpoint SOURCES formats/lsqr_checkpoint.cpp
+                    LIBRARIES plugin-support)
 feedhorn_add_plugin(stage-read-system SOURCES read-system/read_system.cpp LIBRARIES linear-system)
 feedhorn_add_plugin(stage-simulate-gaia SOURCES simulate-gaia/simulate_gaia.cpp
                     LIBRARIES plugin-support)

@@ -12,19 +12,20 @@ namespace {
 class ShmRing {
  public:
   static Description describe() {
-    return {.name = "shm-ring",
-            .role = "reduce",
-            .summary = "A ring in shared memory within each node, and MPI between nodes",
-            .device = "any",
-            .priority = 10,
-            .parameters = {
-                Parameter::integer("ranks_per_node",
-                                   "For tests: cut each node into pretend nodes of so many ranks")
-                    .at_least(1)
-                    .optional(),
-                Parameter::bytes("chunk", "Summed at a time; three chunks should fit in the cache")
-                    .range("4KiB", "256MiB")
-                    .by_default("4MiB")}};
+    return {
+        .name = "shm-ring",
+        .role = "reduce",
+        .summary = "A ring in shared memory within each node, and MPI between nodes",
+        .device = "any",
+        .priority = 10,
+        .parameters = {
+            Parameter::integer("ranks_per_node",
+                               "Cut each node into rings of so many ranks, with MPI between them")
+                .at_least(1)
+                .optional(),
+            Parameter::bytes("chunk", "Summed at a time; three chunks should fit in the cache")
+                .range("4KiB", "256MiB")
+                .by_default("4MiB")}};
   }
 
   ShmRing(Host host, const Value& parameters)

@@ -4,50 +4,16 @@
 
 #include "common/random.hpp"
 #include "solver/lsqr/vectors.hpp"
-#include "solver/system/binary_file.hpp"
 
 namespace feedhorn::solver {
 namespace {
 
-constexpr std::array<char, 16> kMagic{"feedhorn-lsqr\n"};
-constexpr int64_t kVersion = 1;
-constexpr int64_t kWord = 8;
-constexpr int64_t kMostIterations = int64_t{1} << 53;
-
-struct Header {
-  std::array<char, 16> magic = kMagic;
-  int64_t version = kVersion;
-  int64_t rows = 0, columns = 0;
-  int64_t history_length = 0;
-  Identity identity;
-  Scalars scalars;
-
-  int64_t file_bytes() const {
-    const int64_t vectors = 3 + (identity.damp > 0 ? 1 : 0) + (identity.has_variances != 0 ? 1 : 0);
-    return static_cast<int64_t>(sizeof(Header)) +
-           kWord * (3 * identity.pair_count + 4 * history_length + rows + vectors * columns + 1);
-  }
-};
-static_assert(sizeof(Header) == 192 && sizeof(HistoryEntry) == 4 * kWord, "a stored format");
-
-bool is_checkpoint(const BinaryFile& file) {
-  std::array<char, 16> magic{};
-  if (file.size() >= std::ssize(magic)) file.read(0, &magic, 1);
-  return magic == kMagic;
-}
+using Header = CheckpointHeader;
+constexpr int64_t kWord = Header::kWord;
 
 Header read_header(const BinaryFile& file) {
-  if (!is_checkpoint(file)) throw BadInput(file.name() + ": not a checkpoint of lsqr");
-  Header header;
-  file.read(0, &header, 1);
-  if (header.version != kVersion) {
-    throw BadInput(fmt::format("{}: the checkpoint has version {}, and this program reads {}",
-                               file.name(), header.version, kVersion));
-  }
-  const auto fits = [&](int64_t count) { return count >= 0 && count <= file.size() / kWord; };
-  if (!fits(header.rows) || !fits(header.columns) || !fits(header.history_length) ||
-      !fits(header.identity.pair_count) || header.file_bytes() != file.size() ||
-      header.scalars.iteration < 0 || header.scalars.iteration > kMostIterations) {
+  const Header header = Header::of(file);
+  if (header.file_bytes() != file.size()) {
     throw BadInput(file.name() + ": the checkpoint is cut short or damaged");
   }
   return header;
@@ -174,7 +140,8 @@ void check_checkpoint_target(const std::string& path) {
     throw BadInput(fmt::format("cannot write {}: {}", path, std::strerror(errno)));
   }
   const bool is_blank = std::filesystem::is_regular_file(path) && std::filesystem::is_empty(path);
-  if (access(path.c_str(), F_OK) == 0 && !is_blank && !is_checkpoint(BinaryFile(path))) {
+  if (access(path.c_str(), F_OK) == 0 && !is_blank &&
+      !BinaryFile(path).begins_with(Header::kMagic)) {
     throw BadInput(fmt::format("cannot write {}: it exists, and is not a checkpoint", path));
   }
 }

@@ -1,12 +1,11 @@
 // LSQR's state in one file, whatever the number of ranks. docs/least-squares.md gives the format.
 #pragma once
 
-#include <array>
 #include <string>
 #include <vector>
 
 #include "common/ranks.hpp"
-#include "solver/lsqr/progress.hpp"
+#include "solver/lsqr/checkpoint_header.hpp"
 
 namespace feedhorn::solver {
 
@@ -15,16 +14,6 @@ struct Partition {
   int64_t rows, columns;
   Share own_rows, own_columns;
   int64_t shared_columns;
-};
-
-/// What a checkpoint must have in common with the run that resumes from it.
-struct Identity {
-  double damp = 0;
-  int64_t preconditioned = 0, has_variances = 0, pair_count = 0;
-  /// |b|, |S A' b|, and |A S p| for a fixed p; then signed sums of b and of A S p, which also see
-  /// the
-  /// order of the rows.
-  std::array<double, 5> fingerprint = {};
 };
 
 /// The state that a checkpoint holds. The vectors are on the device.

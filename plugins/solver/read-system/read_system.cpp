@@ -26,7 +26,7 @@ class ReadSystem : public Stage {
   StagePlan configure(const std::vector<Value>& /*inputs*/) override {
     std::error_code unknown;
     const bool binary = std::filesystem::is_regular_file(path_, unknown) &&
-                        GaiaFileHeader::begins(BinaryFile(path_));
+                        BinaryFile(path_).begins_with(GaiaFileHeader::kMagic);
     StagePlan plan = binary ? open_gaia() : open_sparse();
     if (parameters_.has("start")) {
       open_vector(start_, "start", plan.header["columns"].integer(), "columns");

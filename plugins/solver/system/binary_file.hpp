@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <bit>
 #include <cerrno>
 #include <cstdint>
@@ -18,6 +19,8 @@
 namespace feedhorn::solver {
 
 static_assert(std::endian::native == std::endian::little, "the files are little-endian");
+
+using Magic = std::array<char, 16>;
 
 class BinaryFile {
  public:
@@ -71,6 +74,12 @@ class BinaryFile {
     }
   }
 
+  bool begins_with(const Magic& magic) const {
+    Magic start{};
+    if (size() >= std::ssize(start)) read(0, &start, 1);
+    return start == magic;
+  }
+
   /// Returns when what was written is on the disk.
   void flush() const {
     if (fsync(descriptor_) != 0) throw write_error();
@@ -84,5 +93,17 @@ class BinaryFile {
   std::string name_;
   int descriptor_;
 };
+
+/// The header at the start of a file, if its version is the one that this program knows.
+template <class Header>
+Header read_versioned(const BinaryFile& file) {
+  Header header;
+  file.read(0, &header, 1);
+  if (header.version != Header::kVersion) {
+    throw BadInput(fmt::format("{}: the file has version {}, and this program reads {}",
+                               file.name(), header.version, Header::kVersion));
+  }
+  return header;
+}
 
 }  // namespace feedhorn::solver

@@ -1,8 +1,6 @@
 // The binary form of a Gaia system. docs/least-squares.md gives the format.
 #pragma once
 
-#include <array>
-
 #include "solver/system/binary_file.hpp"
 #include "solver/system/system.hpp"
 
@@ -10,11 +8,11 @@ namespace feedhorn::solver {
 
 /// The file's first bytes, and from them where its arrays begin.
 struct GaiaFileHeader {
-  static constexpr std::array<char, 16> kMagic{"feedhorn-gaia\n"};
+  static constexpr Magic kMagic{"feedhorn-gaia\n"};
   static constexpr int64_t kVersion = 1;
   static constexpr int64_t kMostObservations = int64_t{1} << 44;
 
-  std::array<char, 16> magic = kMagic;
+  Magic magic = kMagic;
   int64_t version = kVersion;
   int64_t stars = 0, attitude = 0, instrument = 0, global = 0;
   int64_t observations = 0, constraints = 0, constraint_entries = 0;
@@ -32,20 +30,9 @@ struct GaiaFileHeader {
   int64_t instrument_at() const { return attitude_at() + 4 * observations; }
   int64_t file_bytes() const { return instrument_at() + 4 * kInstrumentTerms * observations; }
 
-  static bool begins(const BinaryFile& file) {
-    std::array<char, 16> start{};
-    if (file.size() >= std::ssize(start)) file.read(0, &start, 1);
-    return start == kMagic;
-  }
-
   /// Checks the counts, but not the length of the file.
   static GaiaFileHeader of(const BinaryFile& file) {
-    GaiaFileHeader header;
-    file.read(0, &header, 1);
-    if (header.version != kVersion) {
-      throw BadInput(fmt::format("{}: the file has version {}, and this program reads {}",
-                                 file.name(), header.version, kVersion));
-    }
+    const auto header = read_versioned<GaiaFileHeader>(file);
     const auto check = [&](const char* what, int64_t count, int64_t least, int64_t most) {
       if (count >= least && count <= most) return;
       throw BadInput(fmt::format("{}: the header gives {} {}, but there must be from {} to {}",
