@@ -68,6 +68,24 @@ def test_signed_bytes(feedhorn):
     assert_array_equal(filterbank_of(feedhorn, "a.sf")[2], SPECTRA - 128)
 
 
+@pytest.mark.parametrize(("key", "mean"), [(1, 128), (1, 0), (-1, 0), (1, 64), (0, 128)])
+def test_the_values_settle_what_the_key_signed_means(feedhorn, key, mean):
+    codes = np.rint(np.random.default_rng(3).normal(mean, 12, (200, 1, 16)))
+    name = put(feedhorn, "a.fil", sigproc_bytes(codes.astype(int), signed=key))
+    report, _, found = filterbank_of(feedhorn, name)
+    assert_array_equal(found, codes)
+    assert len(report["warnings"]) == ((key, mean) == (1, 128))
+
+
+def test_more_files_than_may_usually_be_open(feedhorn):
+    for first in range(0, 1024, 4):
+        put(
+            feedhorn, f"{first}.dada", dada_bytes(VOLTAGES[:, first:][:, :4], OBS_OFFSET=first * 12)
+        )
+    feedhorn.launcher = ["prlimit", "--nofile=200:"]
+    assert_array_equal(filterbank_of(feedhorn, "*.dada", DETECT)[2], products_of(VOLTAGES))
+
+
 @pytest.mark.parametrize(("bits", "sides"), [(2, 1), (2, 2), (4, 2), (8, 1), (8, 2), (16, 2)])
 def test_voltages_of_every_width(on_device, bits, sides):
     codes = random_codes((3, 1000, sides, 2), min(bits, 10))

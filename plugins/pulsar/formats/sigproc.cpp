@@ -111,6 +111,12 @@ class SigprocFile : public FlatFile {
 
     const int64_t promised = fields.integer("nsamples", INT32_MIN, INT32_MAX, 0);
     begin_at(header.bytes, promised > 0 ? std::optional(promised) : std::nullopt);
+    if (it.coding.bits == 8 && fields.real("signed", 0) > 0 && looks_unsigned(header.bytes)) {
+      it.coding.encoding = Encoding::kUnsigned;
+      warn(
+          "its key signed is 1, which some programs write for unsigned bytes, and its values look "
+          "unsigned; they are taken so, unless encoding=signed is given");
+    }
     if (!it.samples && promised > 0) {
       it.samples = promised;
       kept_ = {{0, promised}};
@@ -118,6 +124,23 @@ class SigprocFile : public FlatFile {
   }
 
  private:
+  /// SIGPROC marks signed bytes with -1 and unsigned ones with 1, but to PRESTO 1 means signed.
+  /// The wrong reading makes noise wrap around, so that it jumps from one spectrum to the next.
+  bool looks_unsigned(int64_t offset) const {
+    constexpr int64_t kEnoughValues = 1 << 16;
+    const int64_t row = observation.channels() * observation.polarisations;
+    const std::string codes = bytes->text(offset, row + kEnoughValues);
+    int64_t as_signed = 0;
+    int64_t as_unsigned = 0;
+    for (int64_t i = row; i < std::ssize(codes); ++i) {
+      const auto now = static_cast<uint8_t>(codes[i]);
+      const auto before = static_cast<uint8_t>(codes[i - row]);
+      as_unsigned += std::abs(now - before);
+      as_signed += std::abs((now ^ 128) - (before ^ 128));
+    }
+    return 4 * as_unsigned < 3 * as_signed;
+  }
+
   void read_band(const Header& header) {
     const Fields& fields = header.fields;
     const int64_t type = fields.integer("data_type", 0, kTimeSeries, 1);

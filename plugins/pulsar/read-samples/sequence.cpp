@@ -1,6 +1,7 @@
 #include "pulsar/read-samples/sequence.hpp"
 
 #include <fmt/core.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <cmath>
@@ -19,6 +20,15 @@ std::unique_ptr<SampleFile> open_any(const std::string& path, bool plain) {
       "it is not GUPPI raw, DADA, SIGPROC, PSRFITS, or a PRESTO .dat with its .inf beside it");
 }
 
+/// A long recording has more files than the usual soft limit lets a process keep open.
+void allow_more_open_files(size_t count) {
+  constexpr size_t kForOthers = 512;
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= count + kForOthers) return;
+  limit.rlim_cur = std::min<rlim_t>(limit.rlim_max, limit.rlim_cur + count);
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 const char* difference(const Observation& a, const Observation& b) {
   if (a.kind != b.kind || a.order != b.order || a.complex != b.complex || a.coding != b.coding) {
     return "layout";
@@ -31,6 +41,7 @@ const char* difference(const Observation& a, const Observation& b) {
 }  // namespace
 
 Sequence::Sequence(const std::vector<std::string>& paths, bool plain) {
+  allow_more_open_files(paths.size());
   for (const std::string& path : paths) {
     try {
       members_.push_back({open_any(path, plain)});
