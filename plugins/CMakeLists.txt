@@ -3,7 +3,7 @@ add_library(plugin-support INTERFACE)
 target_include_directories(plugin-support INTERFACE .)
 target_link_libraries(plugin-support INTERFACE Feedhorn::sdk fmt::fmt OpenMP::OpenMP_CXX)
 
-add_library(text-table STATIC common/text_table.cpp)
+add_library(text-table STATIC common/text.cpp common/text_table.cpp)
 target_link_libraries(text-table PUBLIC plugin-support)
 
 # Kernels are built for AVX-512, AVX2 or NEON, and for emulated 128-bit vectors as the fallback.

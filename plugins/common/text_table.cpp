@@ -4,45 +4,19 @@
 
 #include <algorithm>
 #include <cctype>
-#include <cerrno>
-#include <charconv>
-#include <cmath>
-#include <cstring>
-#include <filesystem>
-#include <fstream>
 #include <string_view>
 
-#include "common/trimmed.hpp"
+#include "common/text.hpp"
 #include "feedhorn/error.hpp"
 
 namespace feedhorn {
 namespace {
 
-constexpr size_t kMostBytes = size_t{256} << 20;
+constexpr size_t kMostMebibytes = 256;
 constexpr int64_t kMostLines = 10'000'000;
 constexpr int kMostTitleLines = 100;
 
 using Cells = std::vector<std::string>;
-
-void replace_all(std::string& text, std::string_view from, std::string_view to) {
-  std::string result;
-  size_t start = 0;
-  for (size_t at = 0; (at = text.find(from, start)) != std::string::npos;
-       start = at + from.size()) {
-    result.append(text, start, at - start).append(to);
-  }
-  text = result.append(text, start);
-}
-
-/// Only ASCII matters in names and numbers, so wider UTF-16 characters need not survive.
-std::string narrow_utf16(const std::string& text) {
-  const size_t low = text.starts_with("\xff\xfe") ? 0 : 1;
-  std::string narrow;
-  for (size_t at = 2; at + 1 < text.size(); at += 2) {
-    narrow += text[at + 1 - low] == 0 ? text[at + low] : '?';
-  }
-  return narrow;
-}
 
 Cells split(std::string_view line, char separator) {
   Cells cells(1);
@@ -105,11 +79,7 @@ std::optional<double> parse_cell(std::string cell, char separator) {
       cell.find('.') == std::string::npos) {
     std::ranges::replace(cell, ',', '.');
   }
-  double value = 0;
-  const char* end = cell.data() + cell.size();
-  const auto result = std::from_chars(cell.data() + (cell.starts_with('+') ? 1 : 0), end, value);
-  if (result.ec != std::errc() || result.ptr != end || !std::isfinite(value)) return std::nullopt;
-  return value;
+  return parse_number(cell);
 }
 
 std::vector<double> parse_row(const Cells& cells, const Header& header,
@@ -135,22 +105,7 @@ std::vector<double> parse_row(const Cells& cells, const Header& header,
 }  // namespace
 
 std::string read_text(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  if (!file) throw BadInput(fmt::format("{}: {}", path, std::strerror(errno)));
-  if (std::filesystem::is_directory(path)) throw BadInput(path + ": this is a folder, not a table");
-  std::string text;
-  std::string piece(size_t{1} << 16, '\0');
-  while (file.read(piece.data(), std::ssize(piece)) || file.gcount() > 0) {
-    text.append(piece, 0, file.gcount());
-    if (text.size() > kMostBytes)
-      throw BadInput(path + ": larger than 256 MiB, the limit for tables");
-  }
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) text = narrow_utf16(text);
-  replace_all(text, "\xef\xbb\xbf", "");
-  replace_all(text, "\r\n", "\n");
-  replace_all(text, "\r", "\n");
-  replace_all(text, "\xc2\xa0", " ");      // no-break space
-  replace_all(text, "\xe2\x88\x92", "-");  // minus sign
+  std::string text = read_text_file(path, kMostMebibytes);
   if (std::ranges::count(text, '\n') > kMostLines)
     throw BadInput(fmt::format("{}: more than {} lines, the limit for tables", path, kMostLines));
   return text;

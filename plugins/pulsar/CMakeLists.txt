@@ -1,7 +1,7 @@
 add_library(pulsar-common STATIC
-  common/ephemeris.cpp common/mjd.cpp common/observation.cpp common/predictor.cpp
-  common/product_map.cpp common/text.cpp)
-target_link_libraries(pulsar-common PUBLIC plugin-support)
+  common/ephemeris.cpp common/mjd.cpp common/observation.cpp common/phase_model.cpp
+  common/polyco.cpp common/product_map.cpp common/text.cpp)
+target_link_libraries(pulsar-common PUBLIC text-table)
 
 add_library(pulsar-archive STATIC archive/archive.cpp)
 target_link_libraries(pulsar-archive PUBLIC pulsar-common PRIVATE PkgConfig::Cfitsio)

@@ -212,6 +212,14 @@ def test_a_polyco_gives_phase_dm_and_epochs(feedhorn):
     assert float(stored - 123456789012) == pytest.approx(turns(epoch), abs=1e-8)
 
 
+@pytest.mark.parametrize(("site", "warnings"), [("1", 0), ("GBT", 0), ("7", 1), ("ao", 1)])
+def test_a_polyco_for_another_site_is_noticed(feedhorn, site, warnings):
+    (feedhorn.folder / "a").write_bytes(sigproc_bytes(random_codes((2000, 1, 8)) + 128))
+    (feedhorn.folder / "polyco.dat").write_text(POLYCO.replace("gbt", site), encoding="utf-16")
+    report, _ = fold(feedhorn, input="a", polyco="polyco.dat", nbin=2)
+    assert [("is from GBT, but" in text) for text in report["warnings"]] == [True] * warnings
+
+
 def test_downsampling_and_bytes(on_device):
     codes = random_codes((5000, 2, 12)) + 128
     (on_device.folder / "a").write_bytes(sigproc_bytes(codes, foff=1.0))

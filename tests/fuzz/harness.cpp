@@ -16,6 +16,7 @@
 #include "job.hpp"
 #include "parameters.hpp"
 #include "pulsar/common/ephemeris.hpp"
+#include "pulsar/common/polyco.hpp"
 #include "pulsar/fldo/candidates.hpp"
 #include "pulsar/formats/summary.hpp"
 #include "pulsar/read-samples/share_reader.hpp"
@@ -92,11 +93,10 @@ void sky_image(const Input& input) {
 }
 
 void polyco(const Input& input) {
-  const auto predictor =
-      pulsar::Predictor::of(pulsar::Predictor::parse_polyco(input.text, "polyco").value());
-  const pulsar::Mjd start = predictor.blocks.front().middle;
-  predictor.require(start, start + 600);
-  predictor.nearest(start).about(predictor.whole_turn_near(start + 300));
+  const auto model = pulsar::PhaseModel::of(pulsar::parse_polyco(input.text, "polyco").value());
+  const pulsar::Mjd start = model.blocks.front().middle;
+  model.require(start, start + 600);
+  model.nearest(start).about(model.whole_turn_near(start + 300));
 }
 
 void par(const Input& input) { pulsar::dm_of_par(input.path); }

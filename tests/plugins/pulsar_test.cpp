@@ -7,7 +7,7 @@
 
 #include "common/random.hpp"
 #include "embedded_host.hpp"
-#include "pulsar/common/predictor.hpp"
+#include "pulsar/common/polyco.hpp"
 #include "pulsar/kernels/convolver.hpp"
 #include "pulsar/kernels/kernels.hpp"
 
@@ -20,9 +20,8 @@ using testing::ThrowsMessage;
 TEST(Polyco, MatchesExactArithmeticOnARealFile) {
   const char* folder = std::getenv("FEEDHORN_TEST_DATA");
   if (folder == nullptr) GTEST_SKIP() << "FEEDHORN_TEST_DATA is not set";
-  const Predictor predictor =
-      Predictor::read_polyco(std::string(folder) + "/pulsar/B1855_polyco.dat");
-  EXPECT_EQ(predictor.blocks.size(), 8U);
+  const PhaseModel model = read_polyco(std::string(folder) + "/pulsar/B1855_polyco.dat");
+  EXPECT_EQ(model.blocks.size(), 8U);
   struct Point {
     Mjd time;
     Turns phase;
@@ -33,12 +32,12 @@ TEST(Polyco, MatchesExactArithmeticOnARealFile) {
         {{55000, 233.25}, {89379434895, 0.344013917}, 186.4993833653328},
         {{55001, 3600.25}, {89396176116, 0.510357289}, 186.49402939330398},
         {{55001, 62100.25}, {89407085912, 0.912552812}, 186.49100153218842}}) {
-    predictor.require(point.time, point.time);
-    EXPECT_NEAR(predictor.nearest(point.time).phase(point.time) - point.phase, 0, 1e-8);
-    EXPECT_NEAR(predictor.nearest(point.time).frequency(point.time), point.frequency, 1e-11);
+    model.require(point.time, point.time);
+    EXPECT_NEAR(model.nearest(point.time).phase(point.time) - point.phase, 0, 1e-8);
+    EXPECT_NEAR(model.nearest(point.time).frequency(point.time), point.frequency, 1e-11);
   }
-  EXPECT_THROW(predictor.require({54999}, {54999}), BadInput);
-  EXPECT_THAT([&] { predictor.require({55000}, {55001}); },
+  EXPECT_THROW(model.require({54999}, {54999}), BadInput);
+  EXPECT_THAT([&] { model.require({55000}, {55001}); },
               ThrowsMessage<BadInput>(HasSubstr("no polyco covers MJD 55000.")));
 }
 
@@ -48,33 +47,33 @@ TEST(Polyco, KeepsItsDigitsHoweverItIsWritten) {
         "820\n1e-7 0.5\n",
         "\xef\xbb\xbf# note\r\nB1\t1-Jan-23 0.0 6.000010000000001D4 71.02-0.1 -6\r\n\r\n"
         "-1.23456789012000001e11 +641.9effix 60 2 820 0.1 0.2\r\n1d-7\r\n+.5 0"}) {
-    const Predictor predictor = Predictor::parse_polyco(text, "p");
-    EXPECT_EQ(predictor.dm, 71.02);
+    const PhaseModel model = parse_polyco(text, "p");
+    EXPECT_EQ(model.dm, 71.02);
     const Turns wanted{-123456789012, -9e-7 + (641.9 + 0.5 / 60) * (60 - 864e-9)};
-    EXPECT_NEAR(predictor.blocks[0].phase({60000, 8700}) - wanted, 0, 1e-8);
+    EXPECT_NEAR(model.blocks[0].phase({60000, 8700}) - wanted, 0, 1e-8);
   }
 }
 
 TEST(Polyco, MovesItsOriginAndFindsWholeTurns) {
   for (uint64_t seed = 0; seed < 50; ++seed) {
     const auto any = [&](uint64_t i) { return 2 * random_unit(seed, i) - 1; };
-    Predictor predictor;
-    predictor.blocks = {{Mjd{60000} + 4e4 * any(0),
-                         1 << 30,
-                         400 + 300 * any(1),
-                         {any(2), any(3), 1e-3 * any(4), 1e-6 * any(5)},
-                         7200}};
-    const Polynomial& block = predictor.blocks[0];
+    PhaseModel model;
+    model.blocks = {{Mjd{60000} + 4e4 * any(0),
+                     1 << 30,
+                     400 + 300 * any(1),
+                     {any(2), any(3), 1e-3 * any(4), 1e-6 * any(5)},
+                     7200}};
+    const Polynomial& block = model.blocks[0];
     const Mjd time = block.middle + 3000 * any(6);
     EXPECT_NEAR(block.about(block.middle + 90 * any(7)).phase(time) - block.phase(time), 0, 1e-7);
-    const Mjd epoch = predictor.whole_turn_near(time);
+    const Mjd epoch = model.whole_turn_near(time);
     EXPECT_NEAR(std::remainder(block.phase(epoch).fraction, 1), 0, 1e-7);
     EXPECT_LE(std::abs(epoch - time), 0.501 / block.spin);
   }
 }
 
 TEST(Polyco, StaysExactYearsFromTheEpoch) {
-  const Polynomial block = Predictor::of_period({50000}, 1 / 641.0625, 0).blocks[0];
+  const Polynomial block = PhaseModel::of_period({50000}, 1 / 641.0625, 0).blocks[0];
   EXPECT_NEAR(block.phase({60000, 0.5}) - (Turns{553878000320, 0.53125}), 0, 1e-9);
 }
 
@@ -135,7 +134,7 @@ TEST_P(TimingKernels, UnpackEveryCoding) {
 }
 
 TEST_P(TimingKernels, ConvolveAsTheDirectSumsDo) {
-  for (const int64_t length : {256, 4096, 8192, 32768}) {
+  for (const int64_t length : {256, 1024, 4096, 8192, 32768, 65536}) {
     const std::vector<uint8_t> bytes = random_bytes(2 * length);
     const Voltages input = voltages_of(bytes, 1, length, 1, 2, {8, Encoding::kSigned});
     const auto size = static_cast<double>(length);
@@ -156,6 +155,30 @@ TEST_P(TimingKernels, ConvolveAsTheDirectSumsDo) {
       EXPECT_LT(std::abs(after - before * std::polar(1.0, units::kTurn * chirp.turns(4e8, bin))),
                 2e-4 * std::sqrt(size));
     }
+  }
+}
+
+TEST_P(TimingKernels, KeepTheSameSamplesHoweverTheyAreAligned) {
+  constexpr int64_t kLength = 2048;
+  const std::vector<uint8_t> bytes = random_bytes(2 * kLength);
+  const Voltages input = voltages_of(bytes, 1, kLength, 1, 2, {8, Encoding::kSigned});
+  const auto convolved = [&](int64_t head, int64_t count, int64_t offset) {
+    const Array<Complex> to = context.device.zeroed_array<Complex>(kLength + 32);
+    make_convolver(context, {{kLength, head}, {1.5, 1, 500}, {4e8}})
+        ->run({&input, 1}, 0, count, to.data() + offset);
+    return context.device.download(&to[0].real, 2 * to.size());
+  };
+  const std::vector<float> whole = convolved(0, kLength, 0);
+  for (uint64_t seed = 0; seed < 40; ++seed) {
+    const auto any = [&](int i, int end) {
+      return static_cast<int64_t>(random_bits(seed, i) % end);
+    };
+    const int64_t head = any(0, 100);
+    const int64_t count = 1 + any(1, seed % 4 == 0 ? 20 : 1900);
+    const int64_t offset = seed % 2 == 0 ? head % 8 : any(2, 8);
+    std::vector<float> wanted(whole.size());
+    std::copy_n(&whole[2 * head], 2 * count, &wanted[2 * offset]);
+    ASSERT_EQ(convolved(head, count, offset), wanted) << seed;
   }
 }
 

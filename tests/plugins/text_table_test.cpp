@@ -42,6 +42,8 @@ TEST(TextTable, RefusalsNameTheLineAndTheCause) {
            std::pair("ra_deg,flux\n1,2\n1,x\n", "line 3: flux must be a plain number"),
            {"ra_deg,flux\n1,5,2\n", "line 2: 3 cells"},
            {"ra_deg,flux\n\"1,234\",2\n", "not '1,234'"},
+           {"ra_deg,flux\n+-1,2\n", "not '+-1'"},
+           {"ra_deg,flux\n1d3,2\n", "not '1d3'"},
            {"ra_deg,flux\n1\n", "line 2: flux"},
            {"ra_deg,flux\nnan,1\n", "line 2: ra_deg"},
            {"ra,flux\n1,2\n", "ra_deg, flux"},

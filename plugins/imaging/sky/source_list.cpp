@@ -4,26 +4,22 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <map>
 #include <optional>
 #include <span>
 #include <string_view>
 
 #include "common/sky_text.hpp"
+#include "common/text.hpp"
 #include "common/text_table.hpp"
-#include "common/trimmed.hpp"
 
 namespace feedhorn::imaging {
 namespace {
 
 using Text = std::string_view;
 
-std::string lower_case(Text text) {
-  std::string lower(text);
-  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return lower;
-}
+/// Of the seconds of a position that is written.
+constexpr int kDecimals = 9;
 
 /// At separators outside brackets and quotes.
 std::vector<Text> split(Text line, Text separators) {
@@ -46,16 +42,6 @@ std::vector<Text> split(Text line, Text separators) {
   return cells;
 }
 
-std::optional<double> to_number(Text text) {
-  text = trimmed(text);
-  if (text.starts_with('+')) text.remove_prefix(1);
-  double value = 0;
-  const auto result = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (result.ec != std::errc() || result.ptr != text.data() + text.size() || !std::isfinite(value))
-    return std::nullopt;
-  return value;
-}
-
 /// A number with deg or rad, or three parts. Those of a right ascension are hours, unless they are
 /// written with d or with points.
 std::optional<double> to_angle(Text given, bool is_ra) {
@@ -63,7 +49,7 @@ std::optional<double> to_angle(Text given, bool is_ra) {
   Text text = lower;
   for (const auto& [unit, radians] : {std::pair("deg", units::kDegree), {"rad", 1.0}}) {
     if (!text.ends_with(unit)) continue;
-    const auto value = to_number(text.substr(0, text.size() - 3));
+    const auto value = parse_number(text.substr(0, text.size() - 3));
     return value ? std::optional(*value * radians) : std::nullopt;
   }
   const double sign = text.starts_with('-') ? -1 : 1;
@@ -73,9 +59,9 @@ std::optional<double> to_angle(Text given, bool is_ra) {
   if (first == Text::npos) return std::nullopt;
   const size_t second = text.find(std::isalpha(text[first]) != 0 ? 'm' : text[first], first + 1);
   if (second == Text::npos) return std::nullopt;
-  const double whole = to_number(text.substr(0, first)).value_or(-1);
-  const double minutes = to_number(text.substr(first + 1, second - first - 1)).value_or(-1);
-  const double seconds = to_number(text.substr(second + 1)).value_or(-1);
+  const double whole = parse_number(text.substr(0, first)).value_or(-1);
+  const double minutes = parse_number(text.substr(first + 1, second - first - 1)).value_or(-1);
+  const double seconds = parse_number(text.substr(second + 1)).value_or(-1);
   const bool hours = text[first] == 'h' || (is_ra && text[first] != '.' && text[first] != 'd');
   if (std::min({whole, minutes, seconds}) < 0 || minutes >= 60 || seconds > 60 ||
       whole > (hours ? 24 : 360))
@@ -195,7 +181,7 @@ class Row {
   }
 
   double number(Text name, std::optional<double> fallback = {}) const {
-    const std::optional<double> value = text(name).empty() ? fallback : to_number(text(name));
+    const std::optional<double> value = text(name).empty() ? fallback : parse_number(text(name));
     if (!value) throw wrong(name, "a number");
     return *value;
   }
@@ -210,7 +196,7 @@ class Row {
     if (terms.starts_with('[') && terms.ends_with(']')) terms = terms.substr(1, terms.size() - 2);
     if (trimmed(terms).empty()) return spectrum;
     for (const Text term : split(terms, ",")) {
-      const std::optional<double> value = to_number(term);
+      const std::optional<double> value = parse_number(term);
       if (!value || spectrum.count == Spectrum::kMostTerms)
         throw wrong("SpectralIndex", "up to 8 numbers, such as [-0.7,0.1]");
       spectrum.terms.at(spectrum.count++) = *value;
@@ -239,15 +225,6 @@ std::vector<std::string> doubts_about(const std::vector<Source>& sources, const 
     doubts.push_back(
         fmt::format("{} sources lie more than 90 degrees from the phase centre", behind));
   return doubts;
-}
-
-/// To a nanosecond of the unit, without a carry showing as 60.
-std::string sexagesimal(double value, char separator) {
-  constexpr int64_t kSecond = 1'000'000'000;
-  const int64_t ticks = std::llround(std::abs(value) * 3600 * kSecond);
-  return fmt::format("{0}{1:02}{2}{3:02}{2}{4:02}.{5:09}", value < 0 ? "-" : "",
-                     ticks / kSecond / 3600, separator, ticks / kSecond / 60 % 60,
-                     ticks / kSecond % 60, ticks % kSecond);
 }
 
 }  // namespace
@@ -304,8 +281,8 @@ std::string format_source_list(const std::vector<Source>& sources, SkyPosition c
     const Spectrum& spectrum = source.spectrum;
     text += fmt::format("c{},{},{},{},{:.12g},[{:.12g}],{},{},", &source - sources.data(),
                         source.major > 0 ? "GAUSSIAN" : "POINT",
-                        sexagesimal(right_ascension_degrees(position.ra) / 15, ':'),
-                        sexagesimal(position.dec / units::kDegree, '.'), spectrum.flux,
+                        sexagesimal(right_ascension_degrees(position.ra) / 15, ':', kDecimals),
+                        sexagesimal(position.dec / units::kDegree, '.', kDecimals), spectrum.flux,
                         fmt::join(std::span(spectrum.terms).first(spectrum.count), ","),
                         spectrum.logarithmic, spectrum.reference);
     text += source.major > 0

@@ -1,23 +1,18 @@
 #include "pulsar/archive/archive.hpp"
 
-#include <fitsio.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <filesystem>
 
 #include "common/sky_text.hpp"
+#include "pulsar/archive/fits_writer.hpp"
 #include "pulsar/common/dispersion.hpp"
 #include "pulsar/common/telescopes.hpp"
 
 namespace feedhorn::pulsar {
 namespace {
-
-struct Column {
-  std::string name, form, unit = {};
-};
 
 std::string or_unknown(const std::string& text) { return text.empty() ? "unknown" : text; }
 
@@ -25,7 +20,7 @@ std::string or_unknown(const std::string& text) { return text.empty() ? "unknown
 /// still covers the data that it served.
 Polynomial storable(const Polynomial& block, Mjd first, Mjd last) {
   constexpr double kStep = units::kDay / 1024;
-  const bool endless = block.span >= Predictor::kEndless;
+  const bool endless = block.span >= PhaseModel::kEndless;
   Mjd middle = endless ? first + (last - first) / 2 : block.middle;
   middle = Mjd{middle.day} + std::round(middle.seconds / kStep) * kStep;
   Polynomial moved = block.about(middle);
@@ -35,91 +30,11 @@ Polynomial storable(const Polynomial& block, Mjd first, Mjd last) {
 
 }  // namespace
 
-class ArchiveWriter::File {
- public:
-  File(const std::string& path, std::string name) : name_(std::move(name)) {
-    int status = 0;
-    std::error_code ignored;
-    std::filesystem::remove(path, ignored);
-    fits_create_diskfile(&file_, std::filesystem::absolute(path).c_str(), &status);
-    check(status);
-  }
-  File(const File&) = delete;
-  File& operator=(const File&) = delete;
-  ~File() {
-    int ignored = 0;
-    if (file_ != nullptr) fits_close_file(file_, &ignored);
-  }
-
-  template <class Routine, class... Arguments>
-  void call(Routine routine, Arguments... arguments) const {
-    int status = 0;
-    routine(file_, arguments..., &status);
-    check(status);
-  }
-
-  void text(const char* key, const std::string& value) const {
-    call(fits_write_key_str, key, printable(value).c_str(), nullptr);
-  }
-  void integer(const char* key, int64_t value) const {
-    call(fits_write_key_lng, key, value, nullptr);
-  }
-  void real(const char* key, double value) const {
-    call(fits_write_key_dbl, key, value, -17, nullptr);
-  }
-
-  void begin_table(const char* name, std::vector<Column> columns) const {
-    std::array<std::vector<char*>, 3> texts;
-    for (Column& column : columns) {
-      texts[0].push_back(column.name.data());
-      texts[1].push_back(column.form.data());
-      texts[2].push_back(column.unit.data());
-    }
-    call(fits_create_tbl, BINARY_TBL, 0, static_cast<int>(columns.size()), texts[0].data(),
-         texts[1].data(), texts[2].data(), name);
-  }
-
-  /// The cells of a row are put in the order of the columns.
-  void begin_row(int64_t row) {
-    row_ = row + 1;
-    column_ = 0;
-  }
-  template <class T>
-  void put(const T* values, int64_t count) {
-    const int type = sizeof(T) == 2 ? TSHORT : (sizeof(T) == 4 ? TFLOAT : TDOUBLE);
-    call(fits_write_col, type, ++column_, row_, 1, count, const_cast<T*>(values));
-  }
-  void put(double value) { put(&value, 1); }
-  void put(std::string value) {
-    char* first = value.data();
-    call(fits_write_col_str, ++column_, row_, 1, 1, &first);
-  }
-
-  void close() {
-    int status = 0;
-    fits_close_file(std::exchange(file_, nullptr), &status);
-    check(status);
-  }
-
- private:
-  void check(int status) const {
-    if (status == 0) return;
-    std::array<char, FLEN_STATUS> reason{};
-    fits_get_errstatus(status, reason.data());
-    throw Error(fmt::format("cannot write {}: {}", name_, reason.data()));
-  }
-
-  std::string name_;
-  fitsfile* file_ = nullptr;
-  int64_t row_ = 0;
-  int column_ = 0;
-};
-
 ArchiveWriter::ArchiveWriter(const std::string& temporary, std::string name,
-                             Observation observation, Predictor predictor, double dm, int64_t bins)
-    : file_(std::make_unique<File>(temporary, std::move(name))),
+                             Observation observation, PhaseModel model, double dm, int64_t bins)
+    : file_(std::make_unique<FitsWriter>(temporary, std::move(name))),
       observation_(std::move(observation)),
-      predictor_(std::move(predictor)),
+      model_(std::move(model)),
       dm_(dm),
       bins_(bins) {
   write_primary();
@@ -130,7 +45,7 @@ ArchiveWriter::~ArchiveWriter() = default;
 
 void ArchiveWriter::write_primary() const {
   const Observation& it = observation_;
-  const File& file = *file_;
+  const FitsWriter& file = *file_;
   file.call(fits_create_img, BYTE_IMG, 0, nullptr);
   file.text("HDRVER", "6.1");
   file.text("FITSTYPE", "PSRFITS");
@@ -151,7 +66,7 @@ void ArchiveWriter::write_primary() const {
   file.real("OBSBW", it.channel_width * static_cast<double>(it.channels()) / kMegahertz);
   file.integer("OBSNCHAN", it.channels());
   file.real("CHAN_DM", it.dm.value_or(0));
-  file.text("SRC_NAME", or_unknown(it.source.empty() ? predictor_.pulsar : it.source));
+  file.text("SRC_NAME", or_unknown(it.source.empty() ? model_.pulsar : it.source));
   file.text("COORD_MD", "J2000");
   file.real("EQUINOX", 2000);
   file.text("RA", sexagesimal_text(right_ascension_degrees(it.ra) / 15, false));
@@ -164,16 +79,17 @@ void ArchiveWriter::write_primary() const {
 
 void ArchiveWriter::begin_rows() const {
   const Observation& it = observation_;
-  const File& file = *file_;
+  const FitsWriter& file = *file_;
   const int64_t profiles = it.channels() * it.polarisations;
-  const std::vector<Column> columns{{"TSUBINT", "1D", "s"},
-                                    {"OFFS_SUB", "1D", "s"},
-                                    {"PERIOD", "1D", "s"},
-                                    {"DAT_FREQ", fmt::format("{}D", it.channels()), "MHz"},
-                                    {"DAT_WTS", fmt::format("{}E", it.channels())},
-                                    {"DAT_OFFS", fmt::format("{}E", profiles)},
-                                    {"DAT_SCL", fmt::format("{}E", profiles)},
-                                    {"DATA", fmt::format("{}I", profiles * bins_)}};
+  const std::vector<FitsWriter::Column> columns{
+      {"TSUBINT", "1D", "s"},
+      {"OFFS_SUB", "1D", "s"},
+      {"PERIOD", "1D", "s"},
+      {"DAT_FREQ", fmt::format("{}D", it.channels()), "MHz"},
+      {"DAT_WTS", fmt::format("{}E", it.channels())},
+      {"DAT_OFFS", fmt::format("{}E", profiles)},
+      {"DAT_SCL", fmt::format("{}E", profiles)},
+      {"DATA", fmt::format("{}I", profiles * bins_)}};
   file.begin_table("SUBINT", columns);
   std::array<LONGLONG, 3> axes{bins_, it.channels(), it.polarisations};
   file.call(fits_write_tdimll, static_cast<int>(columns.size()), 3, axes.data());
@@ -216,14 +132,14 @@ void ArchiveWriter::add(const SubIntegration& row) {
   }
   std::vector<double> megahertz = observation_.frequencies;
   for (double& frequency : megahertz) frequency /= kMegahertz;
-  const Mjd epoch = predictor_.whole_turn_near(observation_.start + row.middle);
+  const Mjd epoch = model_.whole_turn_near(observation_.start + row.middle);
   if (rows_ == 0) first_ = epoch + -row.duration;
   last_ = epoch + row.duration;
 
   file_->begin_row(rows_++);
   file_->put(row.duration);
   file_->put(epoch - observation_.start);
-  file_->put(1 / predictor_.nearest(epoch).frequency(epoch));
+  file_->put(1 / model_.nearest(epoch).frequency(epoch));
   file_->put(megahertz.data(), channels);
   file_->put(row.weights.data(), channels);
   file_->put(offsets.data(), profiles);
@@ -231,16 +147,16 @@ void ArchiveWriter::add(const SubIntegration& row) {
   file_->put(codes.data(), std::ssize(codes));
 }
 
-void ArchiveWriter::write_predictor() const {
-  const std::span used(&predictor_.nearest(first_), &predictor_.nearest(last_) + 1);
+void ArchiveWriter::write_polycos() const {
+  const std::span used(&model_.nearest(first_), &model_.nearest(last_) + 1);
   size_t terms = 0;
   for (const Polynomial& block : used) terms = std::max(terms, block.coefficients.size());
   const Telescope* telescope = find_telescope(observation_.telescope);
-  std::string site = predictor_.site;
+  std::string site = model_.site;
   if (site.empty()) site = observation_.barycentric || telescope == nullptr ? "@" : telescope->site;
-  const double reference = predictor_.reference_frequency;
+  const double reference = model_.reference_frequency;
 
-  File& file = *file_;
+  FitsWriter& file = *file_;
   file.begin_table("POLYCO", {{"DATE_PRO", "24A"},
                               {"POLYVER", "16A"},
                               {"NSPAN", "1J", "min"},
@@ -276,7 +192,7 @@ void ArchiveWriter::write_predictor() const {
 }
 
 void ArchiveWriter::close() {
-  if (rows_ > 0) write_predictor();
+  if (rows_ > 0) write_polycos();
   file_->close();
 }
 

@@ -7,9 +7,11 @@
 #include <string>
 
 #include "pulsar/common/observation.hpp"
-#include "pulsar/common/predictor.hpp"
+#include "pulsar/common/phase_model.hpp"
 
 namespace feedhorn::pulsar {
+
+class FitsWriter;
 
 /// Bin k begins at phase k / bins, and the delays between channels are left in.
 struct SubIntegration {
@@ -22,9 +24,9 @@ struct SubIntegration {
 class ArchiveWriter {
  public:
   /// `temporary` comes from host.output(name). The observation gives the archive's channels and
-  /// products. Each epoch is put on the predictor's whole turn nearest to the middle.
+  /// products. Each epoch is put on the phase model's whole turn nearest to the middle.
   ArchiveWriter(const std::string& temporary, std::string name, Observation observation,
-                Predictor predictor, double dm, int64_t bins);
+                PhaseModel model, double dm, int64_t bins);
   ArchiveWriter(const ArchiveWriter&) = delete;
   ArchiveWriter& operator=(const ArchiveWriter&) = delete;
   ~ArchiveWriter();
@@ -34,14 +36,13 @@ class ArchiveWriter {
   void close();
 
  private:
-  class File;
   void write_primary() const;
   void begin_rows() const;
-  void write_predictor() const;
+  void write_polycos() const;
 
-  std::unique_ptr<File> file_;
+  std::unique_ptr<FitsWriter> file_;
   Observation observation_;
-  Predictor predictor_;
+  PhaseModel model_;
   double dm_;
   int64_t bins_;
   int64_t rows_ = 0;

@@ -30,7 +30,7 @@ class WriteArchive : public Stage {
     if (is_partial(packet)) return;
     if (!archive_) {
       archive_ = std::make_unique<ArchiveWriter>(temporary_, path_, folding_.observation,
-                                                 folding_.predictor, folding_.dm, folding_.bins);
+                                                 folding_.model, folding_.dm, folding_.bins);
     }
     archive_->add(sub_integration_of(packet));
   }

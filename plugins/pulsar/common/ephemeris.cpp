@@ -12,6 +12,7 @@
 #include <fstream>
 
 #include "pulsar/common/dispersion.hpp"
+#include "pulsar/common/polyco.hpp"
 #include "pulsar/common/telescopes.hpp"
 
 namespace feedhorn::pulsar {
@@ -19,8 +20,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int64_t kMostParBytes = 1 << 20;
-constexpr int64_t kMostOutputBytes = int64_t{64} << 20;
+constexpr size_t kMostParMebibytes = 1;
+constexpr size_t kMostLogMebibytes = 64;
 /// tempo2 refuses much shorter blocks; many coefficients follow tight orbits all the same.
 constexpr int kSpanMinutes = 60;
 constexpr int kCoefficients = 15;
@@ -80,7 +81,7 @@ std::string site_of(const Observation& observation) {
 
 std::string last_words(const fs::path& log) {
   constexpr size_t kShown = 300;
-  const std::string text = read_text_file(log, kMostOutputBytes);
+  const std::string text = read_text_file(log, kMostLogMebibytes);
   std::string words;
   for (const std::string_view word : words_of(text)) words += " " + printable(word);
   return words.substr(words.size() - std::min(kShown, words.size()));
@@ -89,7 +90,7 @@ std::string last_words(const fs::path& log) {
 }  // namespace
 
 std::string word_of_par(const std::string& path, std::string_view key) {
-  const std::string text = read_text_file(path, kMostParBytes);
+  const std::string text = read_text_file(path, kMostParMebibytes);
   for (const std::string_view line : lines_of(text)) {
     const std::vector<std::string_view> words = words_of(line);
     if (words.size() > 1 && upper_case(words[0]) == key) return printable(words[1]);
@@ -104,13 +105,10 @@ double dm_of_par(const std::string& path) {
   return *dm;
 }
 
-Predictor predictor_of_par(const std::string& path, const Observation& observation) {
-  const std::string par = read_text_file(path, kMostParBytes);
+PhaseModel model_of_par(const std::string& path, const Observation& observation) {
+  const std::string par = read_text_file(path, kMostParMebibytes);
   const ScratchFolder folder;
-  {
-    std::ofstream copy(folder.path / "pulsar.par");
-    for (const std::string_view line : lines_of(par)) copy << line << '\n';
-  }
+  std::ofstream(folder.path / "pulsar.par") << par << '\n';
   // tempo2 makes a day of blocks around each transit in the range.
   const double margin = units::kDay;
   const Mjd end = observation.samples
@@ -134,11 +132,10 @@ Predictor predictor_of_par(const std::string& path, const Observation& observati
     throw BadInput(fmt::format("{}: tempo2 made no polyco; it ends with:{}", path,
                                last_words(folder.path / "log")));
   }
-  Predictor predictor = Predictor::parse_polyco(read_text_file(result, kMostOutputBytes),
-                                                "tempo2's polyco for " + path);
+  PhaseModel model = read_polyco(result, "tempo2's polyco for " + path);
   // The polyco's own DM includes the solar wind.
-  predictor.dm = dm_of_par(path);
-  return predictor;
+  model.dm = dm_of_par(path);
+  return model;
 }
 
 }  // namespace feedhorn::pulsar

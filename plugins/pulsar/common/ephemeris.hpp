@@ -4,7 +4,7 @@
 #include <string>
 
 #include "pulsar/common/observation.hpp"
-#include "pulsar/common/predictor.hpp"
+#include "pulsar/common/phase_model.hpp"
 
 namespace feedhorn::pulsar {
 
@@ -15,6 +15,6 @@ double dm_of_par(const std::string& path);
 
 /// Runs tempo2 for polycos at the observation's site and centre frequency. A stream of unknown
 /// length gets 12 hours.
-Predictor predictor_of_par(const std::string& path, const Observation& observation);
+PhaseModel model_of_par(const std::string& path, const Observation& observation);
 
 }  // namespace feedhorn::pulsar

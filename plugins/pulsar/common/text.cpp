@@ -1,33 +1,9 @@
 #include "pulsar/common/text.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <array>
-#include <cerrno>
-#include <charconv>
 #include <cmath>
-#include <cstdio>
-#include <cstring>
-#include <memory>
-
-#include "common/trimmed.hpp"
-#include "feedhorn/error.hpp"
 
 namespace feedhorn::pulsar {
-namespace {
-
-constexpr std::string_view kSpace{" \t\r\n\f\v\0", 7};
-
-}  // namespace
-
-std::string_view trimmed(std::string_view text) { return feedhorn::trimmed(text, kSpace); }
-
-std::string upper_case(std::string_view text) {
-  std::string upper(text);
-  for (char& c : upper) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
-  return upper;
-}
 
 std::string printable(std::string_view text) {
   std::string plain(text);
@@ -38,7 +14,7 @@ std::string printable(std::string_view text) {
 std::vector<std::string_view> words_of(std::string_view text) {
   std::vector<std::string_view> words;
   while (!(text = trimmed(text)).empty()) {
-    text.remove_prefix(words.emplace_back(text.substr(0, text.find_first_of(kSpace))).size());
+    text.remove_prefix(words.emplace_back(text.substr(0, text.find_first_of(kBlanks))).size());
   }
   return words;
 }
@@ -54,15 +30,9 @@ std::vector<std::string_view> lines_of(std::string_view text) {
 }
 
 std::optional<double> parse_real(std::string_view text) {
-  text = trimmed(text);
-  if (text.starts_with('+')) text.remove_prefix(1);
   std::string plain = upper_case(text);
   std::ranges::replace(plain, 'D', 'E');
-  double value = 0;
-  const char* end = plain.data() + plain.size();
-  const auto [stop, error] = std::from_chars(plain.data(), end, value);
-  if (error != std::errc() || stop != end || !std::isfinite(value)) return std::nullopt;
-  return value;
+  return parse_number(plain);
 }
 
 std::optional<SplitNumber> parse_split(std::string_view text) {
@@ -102,28 +72,7 @@ std::optional<double> parse_sexagesimal(std::string_view text) {
 }
 
 std::string sexagesimal_text(double value, bool with_sign) {
-  constexpr int64_t kSecond = 10000;
-  const int64_t ticks = std::llround(std::abs(value) * 3600 * kSecond);
-  const char* sign = value < 0 ? "-" : "+";
-  return fmt::format("{}{:02}:{:02}:{:02}.{:04}", with_sign ? sign : "", ticks / (3600 * kSecond),
-                     ticks / (60 * kSecond) % 60, ticks / kSecond % 60, ticks % kSecond);
-}
-
-std::string read_text_file(const std::string& path, int64_t most_bytes) {
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"),
-                                                             std::fclose);
-  std::string text;
-  std::array<char, 1 << 14> piece{};
-  while (file && std::feof(file.get()) == 0 && std::ferror(file.get()) == 0) {
-    text.append(piece.data(), std::fread(piece.data(), 1, piece.size(), file.get()));
-    if (std::ssize(text) > most_bytes) {
-      throw BadInput(fmt::format("{}: longer than the limit of {} bytes", path, most_bytes));
-    }
-  }
-  if (!file || std::ferror(file.get()) != 0) {
-    throw BadInput(fmt::format("{}: {}", path, std::strerror(errno)));
-  }
-  return text;
+  return (with_sign && value >= 0 ? "+" : "") + sexagesimal(value, ':', 4);
 }
 
 }  // namespace feedhorn::pulsar

@@ -1,4 +1,4 @@
-// Words and numbers in headers and text files.
+// Words and numbers in pulsar programs' headers and text files.
 #pragma once
 
 #include <cstdint>
@@ -7,17 +7,17 @@
 #include <string_view>
 #include <vector>
 
+#include "common/text.hpp"
+
 namespace feedhorn::pulsar {
 
-std::string_view trimmed(std::string_view text);
-std::string upper_case(std::string_view text);
 /// Bytes outside printable ASCII become question marks.
 std::string printable(std::string_view text);
 std::vector<std::string_view> words_of(std::string_view text);
 /// Lines may end in LF, CRLF or CR. A byte order mark is dropped.
 std::vector<std::string_view> lines_of(std::string_view text);
 
-/// A finite number, perhaps with a plus sign or Fortran's exponent D.
+/// Like parse_number, but the exponent may be Fortran's D.
 std::optional<double> parse_real(std::string_view text);
 
 /// A decimal number with more digits than a double holds. Both parts have its sign.
@@ -30,8 +30,5 @@ std::optional<SplitNumber> parse_split(std::string_view text);
 /// Hours or degrees, from such as -08:47:43.7.
 std::optional<double> parse_sexagesimal(std::string_view text);
 std::string sexagesimal_text(double value, bool with_sign);
-
-/// Refuses a file that cannot be read, or is longer than the limit.
-std::string read_text_file(const std::string& path, int64_t most_bytes);
 
 }  // namespace feedhorn::pulsar

@@ -5,6 +5,7 @@
 #include "common/ranks.hpp"
 #include "feedhorn/fft.hpp"
 #include "pulsar/common/ephemeris.hpp"
+#include "pulsar/common/polyco.hpp"
 #include "pulsar/dedisp/block_plan.hpp"
 
 namespace feedhorn::pulsar {
@@ -75,7 +76,7 @@ class Coherent : public Stage {
   double chosen_dm() const {
     if (parameters_["dm"].items().size() > 1) throw BadInput("method=coherent takes one dm");
     if (parameters_.has("dm")) return parameters_["dm"].items()[0].real();
-    if (parameters_.has("polyco")) return Predictor::read_polyco(parameters_["polyco"].text()).dm;
+    if (parameters_.has("polyco")) return read_polyco(parameters_["polyco"].text()).dm;
     if (parameters_.has("par")) return dm_of_par(parameters_["par"].text());
     context_.host.warn("no dm is given, so it is taken as 0");
     return 0;

@@ -193,8 +193,8 @@ void write_archive(const Output& output, const Observation& stream, const FoldPl
   const double duration = length / result.fold.subints;
   const Candidate& best = result.best;
   ArchiveWriter writer(output.temporary, output.name, archived,
-                       Predictor::of_period(stream.start + length / 2, best.period,
-                                            best.period * best.acceleration / units::kLightSpeed),
+                       PhaseModel::of_period(stream.start + length / 2, best.period,
+                                             best.period * best.acceleration / units::kLightSpeed),
                        best.dm, bins);
   const std::vector<int> shifts = cube.time_shifts(result.drift, bins);
   std::vector<float> profiles(bands * bins);

@@ -59,7 +59,7 @@ class Fold : public Stage {
       throw BadInput("its ranks must share out the channels");
     }
     output.share = {0, ranks_.rank == 0 ? input_.channels() : 0};
-    folding_.predictor = chosen_predictor(context_.host, parameters_, input_);
+    folding_.model = chosen_phase_model(context_.host, parameters_, input_);
     const double period = period_at(0);
     if (input_.samples) period_at(*input_.samples - 1);
     const double filled = std::clamp(period / input_.sample_time, 2.0, kUsualBins);
@@ -69,7 +69,7 @@ class Fold : public Stage {
     subint_samples_ = subint_samples(period);
     step_samples_ = step_samples(period);
     folding_.step = static_cast<double>(step_samples_) * input_.sample_time;
-    phases_ = std::make_unique<PhaseTable>(context_, folding_.predictor, input_);
+    phases_ = std::make_unique<PhaseTable>(context_, folding_.model, input_);
     sums_ = std::make_unique<ProfileSums>(
         context_, input_.is_voltages() ? unpacked(input_) : input_, folding_.bins);
     context_.host.record("period_s", period);
@@ -148,8 +148,8 @@ class Fold : public Stage {
 
   double period_at(int64_t sample) const {
     const Mjd time = input_.time_of(static_cast<double>(sample));
-    folding_.predictor.require(time, time);
-    const double period = 1 / folding_.predictor.nearest(time).frequency(time);
+    folding_.model.require(time, time);
+    const double period = 1 / folding_.model.nearest(time).frequency(time);
     if (!(period >= 2 * input_.sample_time && std::isfinite(period))) {
       throw BadInput(
           fmt::format("{}: the period at MJD {:.6f} is {:.6g} s, less than two samples of {:.6g} s",
@@ -160,7 +160,7 @@ class Fold : public Stage {
 
   double chosen_dm() const {
     if (parameters_.has("dm")) return parameters_["dm"].real();
-    if (!parameters_.has("period")) return folding_.predictor.dm;
+    if (!parameters_.has("period")) return folding_.model.dm;
     if (!input_.dm && input_.channels() > 1)
       context_.host.warn("no dm is given, so it is taken as 0");
     return input_.dm.value_or(0);

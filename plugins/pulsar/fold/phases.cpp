@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "pulsar/common/ephemeris.hpp"
+#include "pulsar/common/polyco.hpp"
 #include "pulsar/common/telescopes.hpp"
 
 namespace feedhorn::pulsar {
@@ -29,7 +30,7 @@ Mjd epoch_of(const std::string& text, const Observation& stream) {
   return *epoch;
 }
 
-Predictor from_period(const Value& parameters, const Observation& stream) {
+PhaseModel from_period(const Value& parameters, const Observation& stream) {
   if (parameters.has("pdot") && parameters.has("accel")) {
     throw BadInput("give pdot or accel, not both");
   }
@@ -38,7 +39,7 @@ Predictor from_period(const Value& parameters, const Observation& stream) {
   if (parameters.has("accel"))
     derivative = period * parameters["accel"].real() / units::kLightSpeed;
   const std::string epoch = parameters.has("epoch") ? parameters["epoch"].text() : "start";
-  return Predictor::of_period(epoch_of(epoch, stream), period, derivative);
+  return PhaseModel::of_period(epoch_of(epoch, stream), period, derivative);
 }
 
 }  // namespace
@@ -57,7 +58,7 @@ std::vector<Parameter> phase_parameters() {
           .optional()};
 }
 
-Predictor chosen_predictor(Host host, const Value& parameters, const Observation& stream) {
+PhaseModel chosen_phase_model(Host host, const Value& parameters, const Observation& stream) {
   const auto given = [&](const char* key) { return parameters.has(key) ? 1 : 0; };
   if (given("period") + given("polyco") + given("par") != 1) {
     throw BadInput("give one of period, polyco and par");
@@ -68,30 +69,28 @@ Predictor chosen_predictor(Host host, const Value& parameters, const Observation
   }
   const std::string path = parameters[parameters.has("par") ? "par" : "polyco"].text();
   host.protect_input(path);
-  Predictor predictor =
-      parameters.has("par") ? predictor_of_par(path, stream) : Predictor::read_polyco(path);
+  PhaseModel model = parameters.has("par") ? model_of_par(path, stream) : read_polyco(path);
   if (parameters.has("par") && word_of_par(path, "UNITS").empty() &&
       word_of_par(path, "EPHVER").empty()) {
     host.warn(path + " names no UNITS, so tempo2 takes TCB; if it comes from TEMPO, add UNITS TDB");
   }
-  const Telescope* made_for = find_telescope(predictor.site);
+  const Telescope* made_for = find_telescope(model.site);
   const Telescope* used = find_telescope(stream.telescope);
   if (made_for != nullptr && used != nullptr && made_for != used) {
     host.warn(fmt::format("{} is from {}, but {} is for {}", stream.origin, used->name, path,
                           made_for->name));
   }
-  const std::string site = upper_case(predictor.site);
+  const std::string site = upper_case(model.site);
   if (stream.barycentric && site != "@" && site != "BAT" && site != "SSB") {
     host.warn(fmt::format("{} is barycentred, but {} is for the site {}", stream.origin, path,
-                          predictor.site));
+                          model.site));
   }
-  return predictor;
+  return model;
 }
 
-PhaseTable::PhaseTable(const Context& context, const Predictor& predictor,
-                       const Observation& stream)
+PhaseTable::PhaseTable(const Context& context, const PhaseModel& model, const Observation& stream)
     : context_(context),
-      predictor_(predictor),
+      model_(model),
       stream_(stream),
       shift_(std::max(0, std::ilogb(kLongestRamp / stream.sample_time))) {}
 
@@ -101,7 +100,7 @@ void PhaseTable::fill(Share samples) {
   covered_.count = std::max(round_up(samples.end() - covered_.first, length), kRampsAhead * length);
   std::vector<PhaseRamp> ramps;
   for (int64_t first = covered_.first; first < covered_.end(); first += length) {
-    const Polynomial& block = predictor_.nearest(time_of(first + length / 2));
+    const Polynomial& block = model_.nearest(time_of(first + length / 2));
     const Turns start = block.phase(time_of(first));
     const double step =
         (block.phase(time_of(first + length)) - start) / static_cast<double>(length);
@@ -111,7 +110,7 @@ void PhaseTable::fill(Share samples) {
 }
 
 Array<int32_t> PhaseTable::bins_of(Share samples, int64_t bins, double* hits) {
-  predictor_.require(time_of(samples.first), time_of(samples.end() - 1));
+  model_.require(time_of(samples.first), time_of(samples.end() - 1));
   if (samples.first < covered_.first || samples.end() > covered_.end()) fill(samples);
   Array<int32_t> bin_of = context_.device.array<int32_t>(samples.count);
   bin_by_phase(context_, ramps_.data(), shift_, {samples.first - covered_.first, samples.count},

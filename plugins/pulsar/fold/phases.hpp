@@ -3,21 +3,21 @@
 
 #include <vector>
 
-#include "pulsar/common/predictor.hpp"
+#include "pulsar/common/phase_model.hpp"
 #include "pulsar/kernels/kernels.hpp"
 
 namespace feedhorn::pulsar {
 
 std::vector<Parameter> phase_parameters();
-Predictor chosen_predictor(Host host, const Value& parameters, const Observation& stream);
+PhaseModel chosen_phase_model(Host host, const Value& parameters, const Observation& stream);
 
 /// Straight pieces of the phase, on the device. They lie on a fixed grid, so that packets' sizes do
 /// not matter, and are sent far ahead, since an upload waits for the kernels before it.
 class PhaseTable {
  public:
-  PhaseTable(const Context& context, const Predictor& predictor, const Observation& stream);
+  PhaseTable(const Context& context, const PhaseModel& model, const Observation& stream);
 
-  /// Adds to `hits` [bin]. Refuses samples that the predictor does not cover.
+  /// Adds to `hits` [bin]. Refuses samples that the phase model does not cover.
   Array<int32_t> bins_of(Share samples, int64_t bins, double* hits);
 
  private:
@@ -25,7 +25,7 @@ class PhaseTable {
   Mjd time_of(int64_t sample) const { return stream_.time_of(static_cast<double>(sample)); }
 
   Context context_;
-  const Predictor& predictor_;
+  const PhaseModel& model_;
   const Observation& stream_;
   int shift_;
   Share covered_;

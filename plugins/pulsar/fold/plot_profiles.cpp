@@ -43,7 +43,7 @@ class PlotProfiles : public Stage {
     folding_ = Folding::of(inputs[0]);
     views_ = std::make_unique<ProfileViews>(folding_);
     const Observation& it = folding_.observation;
-    const double period = 1 / folding_.predictor.nearest(it.start).frequency(it.start);
+    const double period = 1 / folding_.model.nearest(it.start).frequency(it.start);
     const double band = std::abs(it.channel_width) * static_cast<double>(it.channels());
     Value facts = Value::map();
     facts.set("Telescope", it.telescope);
@@ -53,7 +53,7 @@ class PlotProfiles : public Stage {
                           band / kMegahertz, it.channels(), it.channels() == 1 ? "" : "s"));
     facts.set("Period at the start", fmt::format("{:.12g} s, in {} bins", period, folding_.bins));
     facts.set("DM", fmt::format("{:.8g} pc/cm³", folding_.dm));
-    const std::string title = it.source.empty() ? folding_.predictor.pulsar : it.source;
+    const std::string title = it.source.empty() ? folding_.model.pulsar : it.source;
     return {.header = Value::map({{"title", title}, {"facts", facts}}),
             .requests = Value::map({{kPartialProfiles, true}})};
   }

@@ -83,7 +83,7 @@ void ProfileViews::add(const SubIntegration& subint, bool partial, int threads) 
   // Partial packets are subtracted from later ones, so must be shifted alike.
   if (shown_.weighted.empty()) {
     const Mjd middle = it.start + subint.middle;
-    spin_ = folding_.predictor.nearest(middle).frequency(middle);
+    spin_ = folding_.model.nearest(middle).frequency(middle);
   }
   const int64_t subbands = std::min(kMostSubbands, it.channels());
   std::vector<ProfileRows> sums(subbands, ProfileRows(bins));

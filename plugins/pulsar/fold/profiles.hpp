@@ -14,19 +14,19 @@ inline bool is_partial(const Packet& packet) { return packet.meta.has("partial")
 
 struct Folding {
   Observation observation;
-  Predictor predictor;
+  PhaseModel model;
   double dm = 0;  ///< of the delays between channels, which are left in
   int64_t bins = 0;
   double step = 0;  ///< seconds from one packet to the next, partial ones included
 
   static Folding of(const Value& header) {
-    return {Observation::of(header), Predictor::of(header["predictor"]), header["fold_dm"].real(),
-            header["bins"].integer(), header["step"].real()};
+    return {Observation::of(header), PhaseModel::of(header["phase_model"]),
+            header["fold_dm"].real(), header["bins"].integer(), header["step"].real()};
   }
 
   Value header() const {
     Value result = observation.header();
-    result.set("kind", kind::kProfiles).set("predictor", predictor.value());
+    result.set("kind", kind::kProfiles).set("phase_model", model.value());
     return result.set("fold_dm", dm).set("bins", bins).set("step", step);
   }
 };

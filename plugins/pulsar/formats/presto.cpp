@@ -36,7 +36,7 @@ constexpr std::array kLabels{"Data file name",
 
 struct Description {
   explicit Description(const std::string& path) : fields(path) {
-    const std::string text = read_text_file(path, kMostHeaderBytes);
+    const std::string text = read_text_file(path, kMostHeaderBytes >> 20);
     for (std::string_view line : lines_of(text)) {
       line = trimmed(line);
       const std::string upper = upper_case(line);

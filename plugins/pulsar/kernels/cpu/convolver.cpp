@@ -6,6 +6,7 @@
 
 #include "common/parallel.hpp"
 #include "pulsar/kernels/cpu/leaf_filter.hpp"
+#include "pulsar/kernels/cpu/series.hpp"
 #include "pulsar/kernels/cpu/thread_fft.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -41,7 +42,7 @@ void fill_chirp(const Chirp chirp, double centre, int64_t first, int64_t step, i
   }
 }
 
-/// In whole vectors. The chirp comes from far away, so its next `count` values are called for.
+/// In whole vectors. The chirp, `b`, comes from far away, so its next values are called for.
 void multiply(const Complex* a, const Complex* b, int64_t count, Complex* to) {
   const Floats d;
   const auto signs = hn::OddEven(hn::Set(d, 1), hn::Set(d, -1));
@@ -74,7 +75,6 @@ HWY_AFTER_NAMESPACE();
 namespace feedhorn::pulsar {
 namespace {
 
-HWY_EXPORT(decode_series);
 HWY_EXPORT(fill_chirp);
 HWY_EXPORT(multiply);
 HWY_EXPORT(stream_out);
@@ -164,8 +164,7 @@ class CpuConvolver : public Convolver {
         std::ranges::partition_point(input, [&](const Voltages& it) { return it.end() <= first; });
     for (; packet != input.end() && at < end; ++packet) {
       const Share times{at - packet->first_sample, std::min(end, packet->end()) - at};
-      HWY_DYNAMIC_DISPATCH(decode_series)
-      (*packet, channel, polarisation, times, to + (at - first) * shape_.parts);
+      unpack_series(*packet, channel, polarisation, times, to + (at - first) * shape_.parts);
       at += times.count;
     }
     std::fill(to + (at - first) * shape_.parts, to + (end - first) * shape_.parts, 0.0F);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "common/parallel.hpp"
+#include "pulsar/kernels/cpu/series.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "pulsar/kernels/cpu/kernels.cpp"
@@ -152,28 +153,33 @@ constexpr int64_t kJobValues = 1 << 16;
 
 /// Calls body(channels, times) on tiles of a packet.
 template <class Body>
-void for_each_tile(const Context& context, const Voltages& voltages, int64_t width,
-                   const Body& body) {
-  const int64_t length = kJobValues / width;
-  const int64_t across = divide_up(voltages.channels, width);
-  parallel_jobs(context.host.threads(), across * divide_up(voltages.samples, length),
+void for_each_tile(const Context& context, const Voltages& voltages, const Body& body) {
+  constexpr int64_t kWidth = 16;
+  constexpr int64_t kLength = kJobValues / kWidth;
+  const int64_t across = divide_up(voltages.channels, kWidth);
+  parallel_jobs(context.host.threads(), across * divide_up(voltages.samples, kLength),
                 [&](int64_t job, int /*thread*/) {
-                  const int64_t channel = job % across * width;
-                  const int64_t time = job / across * length;
-                  body(Share{channel, std::min(width, voltages.channels - channel)},
-                       Share{time, std::min(length, voltages.samples - time)});
+                  const int64_t channel = job % across * kWidth;
+                  const int64_t time = job / across * kLength;
+                  body(Share{channel, std::min(kWidth, voltages.channels - channel)},
+                       Share{time, std::min(kLength, voltages.samples - time)});
                 });
 }
 
 }  // namespace
 
+void unpack_series(const Voltages& from, int64_t channel, int polarisation, Share times,
+                   float* to) {
+  HWY_DYNAMIC_DISPATCH(decode_series)(from, channel, polarisation, times, to);
+}
+
 void unpack(const Context& context, const Voltages& voltages, float* to) {
-  for_each_tile(context, voltages, 16, [&](Share channels, Share times) {
+  for_each_tile(context, voltages, [&](Share channels, Share times) {
     for (int64_t line = channels.first * voltages.polarisations;
          line < channels.end() * voltages.polarisations; ++line) {
-      HWY_DYNAMIC_DISPATCH(decode_series)
-      (voltages, line / voltages.polarisations, static_cast<int>(line % voltages.polarisations),
-       times, to + (line * voltages.samples + times.first) * voltages.parts);
+      unpack_series(voltages, line / voltages.polarisations,
+                    static_cast<int>(line % voltages.polarisations), times,
+                    to + (line * voltages.samples + times.first) * voltages.parts);
     }
   });
 }
@@ -190,7 +196,7 @@ void unpack(const Context& context, const Spectra& spectra, float* to) {
 }
 
 void detect(const Context& context, const Voltages& voltages, const ProductMap& map, float* to) {
-  for_each_tile(context, voltages, 16, [&](Share channels, Share times) {
+  for_each_tile(context, voltages, [&](Share channels, Share times) {
     HWY_DYNAMIC_DISPATCH(detect_tile)(voltages, map, channels, times, to);
   });
 }

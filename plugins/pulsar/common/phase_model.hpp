@@ -3,13 +3,14 @@
 
 #include <cstdint>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "feedhorn/value.hpp"
 #include "pulsar/common/mjd.hpp"
 
 namespace feedhorn::pulsar {
+
+inline constexpr double kMinute = 60;
 
 struct Turns {
   int64_t whole = 0;
@@ -35,7 +36,7 @@ struct Polynomial {
   Polynomial about(Mjd time) const;
 };
 
-struct Predictor {
+struct PhaseModel {
   /// The span of a block that holds at all times.
   static constexpr double kEndless = 1e15;
   std::string origin;  ///< for messages
@@ -44,14 +45,11 @@ struct Predictor {
   double reference_frequency = 0;  ///< hertz; zero if the phase is not tied to one
   std::vector<Polynomial> blocks;  ///< in the order of time
 
-  /// At most 64 MiB, and 64 coefficients in a block.
-  static Predictor parse_polyco(std::string_view text, const std::string& name);
-  static Predictor read_polyco(const std::string& path);
   /// Phase = (u - derivative u^2 / (2 period)) / period, at u seconds after the epoch. An
   /// acceleration a is a derivative of period a / c.
-  static Predictor of_period(Mjd epoch, double period, double derivative);
+  static PhaseModel of_period(Mjd epoch, double period, double derivative);
 
-  static Predictor of(const Value& value);
+  static PhaseModel of(const Value& value);
   Value value() const;
 
   /// The nearest block, even if it does not cover the time.

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "pulsar/common/voltages.hpp"
+
+namespace feedhorn::pulsar {
+
+/// Some samples of one channel and polarisation, to [time][part], on the calling thread.
+void unpack_series(const Voltages& from, int64_t channel, int polarisation, Share times, float* to);
+
+}  // namespace feedhorn::pulsar
