@@ -153,6 +153,7 @@ class Comparison {
       write_text(page_file, stem + ".html", comparison_page(comparison));
       session_.outputs().commit();
       fmt::print("{}", comparison_table(comparison));
+      std::fflush(stdout);
       fmt::print(stderr, "feedhorn: wrote {}\n", join(session_.outputs().paths()));
     }
     return static_cast<int>(world().max(0));

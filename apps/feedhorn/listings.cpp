@@ -139,7 +139,7 @@ void list_plugins(const std::string& name) {
     }
   }
   if (shown.empty() && !name.empty()) {
-    throw Failure(unknown_name("plugin", name, {names.begin(), names.end()}));
+    throw Failure(unknown_name("plugin", name, {names.begin(), names.end()}) + kWhereOthersAre);
   }
 }
 

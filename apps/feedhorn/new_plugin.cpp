@@ -49,6 +49,14 @@ std::string filled_in(const fs::path& file, const std::string& name) {
   return text;
 }
 
+std::string first_use(const std::string& kind, const std::string& name) {
+  if (kind == "stage") return "feedhorn run recipe.json";
+  if (kind == "fft") return "feedhorn compare simulate size=256 --vary fft=auto," + name;
+  // One rank would have nothing to add.
+  return "mpirun -n 2 --bind-to none feedhorn compare simulate size=256 --vary reduce=shm-ring," +
+         name;
+}
+
 }  // namespace
 
 void new_plugin(const std::string& folder, const std::string& kind) {
@@ -74,11 +82,8 @@ void new_plugin(const std::string& folder, const std::string& kind) {
              "  cmake -S . -B build -DCMAKE_PREFIX_PATH={3}\n"
              "  cmake --build build && ctest --test-dir build\n"
              "  export FEEDHORN_PLUGIN_PATH=$PWD/build\n"
-             "  feedhorn {4}\n",
-             kind, name, folder, core::shell_word(core::install_prefix()),
-             kind == "stage"
-                 ? "run recipe.json"
-                 : fmt::format("compare simulate size=256 --vary {}=auto,{}", kind, name));
+             "  {4}\n",
+             kind, name, folder, core::shell_word(core::install_prefix()), first_use(kind, name));
 }
 
 }  // namespace feedhorn::app

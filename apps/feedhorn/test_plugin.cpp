@@ -31,7 +31,7 @@ const PluginEntry& find_plugin(const Catalogue& catalogue, const std::string& na
     }
     if (found == nullptr) found = &entry;
   }
-  if (found == nullptr) throw Failure(unknown_name("plugin", name, names));
+  if (found == nullptr) throw Failure(unknown_name("plugin", name, names) + kWhereOthersAre);
   return *found;
 }
 

@@ -162,7 +162,8 @@ std::vector<const PluginEntry*> Catalogue::variants(const std::string& role,
     names.insert(entry->name);
   }
   if (found.empty()) {
-    throw Failure(unknown_name(role + " plugin", name, {names.begin(), names.end()}));
+    throw Failure(unknown_name(role + " plugin", name, {names.begin(), names.end()}) +
+                  kWhereOthersAre);
   }
   return found;
 }

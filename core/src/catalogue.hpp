@@ -32,6 +32,9 @@ struct PluginEntry {
   const fh_plugin& load() const;
 };
 
+/// Ends the message about an unknown plugin.
+inline constexpr const char* kWhereOthersAre = ". FEEDHORN_PLUGIN_PATH adds folders of your own";
+
 class Catalogue {
  public:
   static std::filesystem::path shipped_folder();
