@@ -140,6 +140,12 @@ def test_conformance_finds_faults(feedhorn, faulty, plugin_listing, fault, role,
     assert f"FAILED {cause}" in feedhorn("test-plugin", "faulty", status=1).stdout
 
 
+def test_the_plugins_of_benchmarks_and_tests_are_not_installed(prefix):
+    installed = {path.name for path in prefix.rglob("*.plugin.json")}
+    assert "device-cpu.plugin.json" in installed
+    assert not [name for name in installed if name.startswith(("bench-", "probe-"))]
+
+
 def test_our_own_plugins_conform(feedhorn):
     assert "16 of 16 checks passed" in feedhorn("test-plugin", "fftw").stdout
     assert "No suite" in feedhorn("test-plugin", "weight").stdout
