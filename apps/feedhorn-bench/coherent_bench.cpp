@@ -174,7 +174,10 @@ Value run_coherent(Host host, const Options& options) {
   result.set("real_time_factor", kept / kWidth / seconds);
   // Noise alone gives 0.063 in one channel, and no dedispersion 0.13.
   result.set("error", error).set("tolerance", 0.003 + 0.08 / std::sqrt(channels));
-  return result.set("last_run", runs.report());
+  result.set("last_run", runs.report());
+  // The floor on this machine: from the file to the device, with no work on the samples.
+  const double reading = runs.run(Value::list({reader}), {});
+  return result.set("reading_ns_per_sample", reading * 1e9 / kept / static_cast<double>(channels));
 }
 
 }  // namespace feedhorn::bench

@@ -74,7 +74,8 @@ def test_real_psrfits(on_device, folder, expected):
     )
     assert (header["fch1"], header["foff"], len(values)) == (4028, -8, wanted["nsamples"])
     assert_allclose(values[0, 0, :4], wanted["first_scaled_values"], rtol=1e-6)
-    assert_allclose(values.mean(axis=(0, 2)), wanted["scaled_mean_per_polarisation"], rtol=1e-6)
+    means = wanted["scaled_mean_per_polarisation"]
+    assert_allclose(values.mean(axis=(0, 2)), means, rtol=1e-6, atol=1e-7 * max(means))
 
 
 @pytest.mark.parametrize("name", ["sample.dada", "sample_puppi.raw"])

@@ -141,7 +141,7 @@ void samples(const Input& input) {
   stream.share = share_of_channels(stream, static_cast<int>(input.text.size() % 2), 2);
   while (const std::optional<Piece> piece = sequence.next(1000)) {
     std::vector<uint8_t> codes(byte_count({}, shape_of(stream, piece->samples)));
-    read_share(stream, *piece, 1, codes.data());
+    read_share(stream, *piece, 1, true, codes.data());
   }
 }
 

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "common/random.hpp"
+#include "common/stream_copy.hpp"
 #include "embedded_host.hpp"
 #include "pulsar/common/polyco.hpp"
 #include "pulsar/kernels/convolver.hpp"
@@ -75,6 +76,21 @@ TEST(Polyco, MovesItsOriginAndFindsWholeTurns) {
 TEST(Polyco, StaysExactYearsFromTheEpoch) {
   const Polynomial block = PhaseModel::of_period({50000}, 1 / 641.0625, 0).blocks[0];
   EXPECT_NEAR(block.phase({60000, 0.5}) - (Turns{553878000320, 0.53125}), 0, 1e-9);
+}
+
+TEST(StreamCopy, CopiesJustItsBytesAtAnyAlignment) {
+  std::vector<uint8_t> from(400);
+  for (size_t i = 0; i < from.size(); ++i) from[i] = static_cast<uint8_t>(random_bits(3, i));
+  for (uint64_t seed = 0; seed < 500; ++seed) {
+    const auto any = [&](int i, int end) {
+      return static_cast<int64_t>(random_bits(seed, i) % end);
+    };
+    std::vector<uint8_t> found(from.size());
+    std::vector<uint8_t> wanted(from.size());
+    stream_copy(&found[any(0, 64)], &from[any(1, 64)], any(2, 300));
+    std::copy_n(&from[any(1, 64)], any(2, 300), &wanted[any(0, 64)]);
+    ASSERT_EQ(found, wanted) << seed;
+  }
 }
 
 class TimingKernels : public testing::TestWithParam<int64_t> {

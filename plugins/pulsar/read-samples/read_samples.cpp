@@ -180,7 +180,7 @@ class ReadSamples : public Stage {
     const int threads = on_cpu() ? (cores + 3) / 4 : std::max(cores - 2, (cores + 1) / 2);
     const Shape shape = shape_of(stream_, piece->samples);
     const Tensor data(context_.device.allocate(byte_count({}, shape), FH_MEMORY_PINNED), {}, shape);
-    read_share(stream_, *piece, threads, data.data<uint8_t>());
+    read_share(stream_, *piece, threads, !on_cpu(), data.data<uint8_t>());
     return Chunk{*piece, data};
   }
 

@@ -5,11 +5,12 @@
 #include <numeric>
 
 #include "common/parallel.hpp"
+#include "common/stream_copy.hpp"
 
 namespace feedhorn::pulsar {
 namespace {
 
-constexpr int64_t kJobBytes = int64_t{1} << 19;
+constexpr int64_t kJobBytes = int64_t{1} << 18;
 
 /// A sample of the whole band is `groups` runs of channels, one for each product of a filterbank.
 struct Row {
@@ -19,6 +20,16 @@ struct Row {
 
   int64_t groups, channel_bits;
 };
+
+/// The system's copy is slow into pinned memory while an upload runs. Two copies, of which the
+/// first stays in the cache and the second passes by it, are faster.
+void read_run(const ByteSource& source, int64_t offset, int64_t count, bool for_upload,
+              uint8_t* to) {
+  if (!for_upload) return source.read(offset, count, to);
+  thread_local std::vector<uint8_t> cached(kJobBytes);
+  source.read(offset, count, cached.data());
+  stream_copy(to, cached.data(), count);
+}
 
 void read_columns(const Observation& stream, const Piece& piece, int threads, uint8_t* to) {
   const Row row(stream);
@@ -54,7 +65,8 @@ Shape shape_of(const Observation& stream, int64_t samples) {
   return {1, divide_up(samples * channels * bits, 8)};
 }
 
-void read_share(const Observation& stream, const Piece& piece, int threads, uint8_t* to) {
+void read_share(const Observation& stream, const Piece& piece, int threads, bool for_upload,
+                uint8_t* to) {
   const Shape shape = shape_of(stream, piece.samples);
   const int64_t total = shape[0] * shape[1];
   if (total == 0) return;
@@ -65,9 +77,9 @@ void read_share(const Observation& stream, const Piece& piece, int threads, uint
     parallel_jobs(threads, total / length * parts, [&](int64_t job, int /*thread*/) {
       const int64_t run = job / parts;
       const int64_t first = job % parts * kJobBytes;
-      piece.file->bytes->read(
-          piece.offset + (stream.share.first + run) * piece.channel_bytes + first,
-          std::min(kJobBytes, length - first), to + run * length + first);
+      read_run(*piece.file->bytes,
+               piece.offset + (stream.share.first + run) * piece.channel_bytes + first,
+               std::min(kJobBytes, length - first), for_upload, to + run * length + first);
     });
   } else {
     read_columns(stream, piece, threads, to);

@@ -13,7 +13,8 @@ Share share_of_channels(const Observation& stream, int rank, int ranks);
 Shape shape_of(const Observation& stream, int64_t samples);
 
 /// Gives the file's own codes, in this machine's byte order.
-void read_share(const Observation& stream, const Piece& piece, int threads, uint8_t* to);
+void read_share(const Observation& stream, const Piece& piece, int threads, bool for_upload,
+                uint8_t* to);
 
 /// Of values that are [polarisation][channel] or [channel].
 std::vector<float> values_of_share(const Observation& stream, const std::vector<float>& values);

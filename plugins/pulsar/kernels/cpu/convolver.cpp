@@ -1,10 +1,10 @@
 // Each thread takes one block of one channel from codes to result, while it is in the cache.
 #include "pulsar/kernels/convolver.hpp"
 
-#include <hwy/cache_control.h>
 #include <optional>
 
 #include "common/parallel.hpp"
+#include "common/stream_copy.hpp"
 #include "pulsar/kernels/cpu/leaf_filter.hpp"
 #include "pulsar/kernels/cpu/series.hpp"
 #include "pulsar/kernels/cpu/thread_fft.hpp"
@@ -55,19 +55,6 @@ void multiply(const Complex* a, const Complex* b, int64_t count, Complex* to) {
   }
 }
 
-/// A copy that passes by the cache, which saves reading what it overwrites.
-void stream_out(const Complex* from, int64_t count, Complex* to) {
-  constexpr int64_t kLine = 8;
-  const Floats d;
-  int64_t i = 0;
-  for (; i < count && reinterpret_cast<uintptr_t>(to + i) % (kLine * sizeof(Complex)) != 0; ++i)
-    to[i] = from[i];
-  for (; i + kLine <= count; i += kLanes / 2)
-    hn::Stream(hn::LoadU(d, &from[i].real), d, &to[i].real);
-  for (; i < count; ++i) to[i] = from[i];
-  hwy::FlushStream();
-}
-
 }  // namespace feedhorn::pulsar::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -77,7 +64,6 @@ namespace {
 
 HWY_EXPORT(fill_chirp);
 HWY_EXPORT(multiply);
-HWY_EXPORT(stream_out);
 
 class CpuConvolver : public Convolver {
  public:
@@ -123,8 +109,9 @@ class CpuConvolver : public Convolver {
         }
         filter_in_order(fft, chirp, series, spectrum);
         for (int64_t part = 0; part < shape_.split; ++part) {
-          HWY_DYNAMIC_DISPATCH(stream_out)(spectrum + part * shape_.length + kept.first, kept.count,
-                                           place + part * it_.polarisations * count);
+          stream_copy(place + part * it_.polarisations * count,
+                      spectrum + part * shape_.length + kept.first,
+                      kept.count * int64_t{sizeof(Complex)});
         }
       }
     });
