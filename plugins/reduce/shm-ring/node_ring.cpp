@@ -85,25 +85,36 @@ void NodeRing::wait_for(const std::atomic<int64_t>& counter, int64_t value) cons
   }
 }
 
-void NodeRing::add(int64_t chunk, const void* data, uint64_t count, int bits) {
+void NodeRing::pour(const char* from, char* to, int64_t count, int bits, bool adding) const {
   const int64_t width = bits / 8;
-  for (int rank = 0; rank < ranks_; ++rank) wait_for(progress_[rank].taken, chunk - kBuffers + 1);
-  for (int step = 0; step < ranks_; ++step) {
-    // The next rank had this piece one step ago.
-    if (step > 0) wait_for(progress_[(rank_ + 1) % ranks_].steps, chunk * ranks_ + step);
-    const Share piece = Share::of(static_cast<int64_t>(count), (rank_ + step) % ranks_, ranks_, 32);
-    parallel_ranges(
-        threads_, piece.count, kBytesPerJob / width, [&](int64_t first, int64_t end, int) {
-          const char* from = static_cast<const char*>(data) + (piece.first + first) * width;
-          char* to = buffer(chunk) + (piece.first + first) * width;
-          if (step == 0) {
-            std::memcpy(to, from, (end - first) * width);
-          } else {
-            HWY_DYNAMIC_DISPATCH(add_reals)(from, to, end - first, bits);
-          }
-        });
-    progress_[rank_].steps.store(chunk * ranks_ + step + 1, std::memory_order_release);
+  parallel_ranges(threads_, count, kBytesPerJob / width, [&](int64_t first, int64_t end, int) {
+    if (adding) {
+      HWY_DYNAMIC_DISPATCH(add_reals)(from + first * width, to + first * width, end - first, bits);
+    } else {
+      std::memcpy(to + first * width, from + first * width, (end - first) * width);
+    }
+  });
+}
+
+void NodeRing::add(const Chunk& chunk) {
+  const int64_t steps_before = chunk.number * ranks_;
+  if (!sits_out(rank_, chunk)) {
+    for (int rank = 0; rank < ranks_; ++rank)
+      wait_for(progress_[rank].taken, chunk.number - kBuffers + 1);
+    const bool short_of_one = sits_out(chunk.receiver, chunk);
+    const int members = ranks_ - (short_of_one ? 1 : 0);
+    const int place = rank_ - (short_of_one && chunk.receiver < rank_ ? 1 : 0);
+    const int next = (rank_ + (sits_out((rank_ + 1) % ranks_, chunk) ? 2 : 1)) % ranks_;
+    for (int step = 0; step < members; ++step) {
+      // The next rank had this piece one step ago.
+      if (step > 0) wait_for(progress_[next].steps, steps_before + step);
+      const Share piece = Share::of(chunk.count, (place + step) % members, members, 32);
+      const int64_t offset = piece.first * chunk.bits / 8;
+      pour(chunk.data + offset, buffer(chunk.number) + offset, piece.count, chunk.bits, step > 0);
+      progress_[rank_].steps.store(steps_before + step + 1, std::memory_order_release);
+    }
   }
+  progress_[rank_].steps.store(steps_before + ranks_, std::memory_order_release);
 }
 
 void NodeRing::wait_until_summed(int64_t chunk) const {
@@ -114,15 +125,12 @@ void NodeRing::publish(int64_t chunk) {
   progress_[0].published.store(chunk + 1, std::memory_order_release);
 }
 
-void NodeRing::take(int64_t chunk, void* to, uint64_t bytes) {
-  if (to != nullptr) {
-    wait_for(progress_[0].published, chunk + 1);
-    parallel_ranges(
-        threads_, static_cast<int64_t>(bytes), kBytesPerJob, [&](int64_t first, int64_t end, int) {
-          std::memcpy(static_cast<char*>(to) + first, buffer(chunk) + first, end - first);
-        });
+void NodeRing::take(const Chunk& chunk) {
+  if (chunk.receiver == rank_ || chunk.receiver == kEveryRank) {
+    wait_for(progress_[0].published, chunk.number + 1);
+    pour(buffer(chunk.number), chunk.data, chunk.count, chunk.bits, sits_out(rank_, chunk));
   }
-  progress_[rank_].taken.store(chunk + 1, std::memory_order_release);
+  progress_[rank_].taken.store(chunk.number + 1, std::memory_order_release);
 }
 
 }  // namespace feedhorn

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "common/mpi_support.hpp"
+#include "reduce/segments.hpp"
 
 namespace feedhorn {
 
@@ -14,6 +15,15 @@ namespace feedhorn {
 class NodeRing {
  public:
   static constexpr int kBuffers = 3;
+  static constexpr int kAnotherNode = -2;
+
+  struct Chunk {
+    int64_t number;
+    char* data;  ///< this rank's part of the sum, and where the sum goes
+    int64_t count;
+    int bits;
+    int receiver;  ///< a rank of this node, kEveryRank or kAnotherNode
+  };
 
   NodeRing(MPI_Comm node, uint64_t chunk_bytes, int threads);
   NodeRing(const NodeRing&) = delete;
@@ -24,12 +34,12 @@ class NodeRing {
   char* buffer(int64_t chunk) const { return buffers_ + chunk % kBuffers * chunk_bytes_; }
 
   /// Every rank adds every chunk, in order.
-  void add(int64_t chunk, const void* data, uint64_t count, int bits);
+  void add(const Chunk& chunk);
   void wait_until_summed(int64_t chunk) const;
   /// The leader says that the buffer holds the final result.
   void publish(int64_t chunk);
-  /// Copies the published result to `to`, unless that is null, and lets the buffer be used again.
-  void take(int64_t chunk, void* to, uint64_t bytes);
+  /// Gives the published result to its receivers, and lets the buffer be used again.
+  void take(const Chunk& chunk);
 
  private:
   struct alignas(128) Progress {
@@ -38,6 +48,12 @@ class NodeRing {
     std::atomic<int64_t> taken = 0;
   };
 
+  /// A lone receiver adds its own data as it takes the result. A pass for each would make all
+  /// the others wait for it.
+  bool sits_out(int rank, const Chunk& chunk) const {
+    return rank >= 0 && rank == chunk.receiver && ranks_ > 1;
+  }
+  void pour(const char* from, char* to, int64_t count, int bits, bool adding) const;
   void wait_for(const std::atomic<int64_t>& counter, int64_t value) const;
 
   MPI_Comm node_;

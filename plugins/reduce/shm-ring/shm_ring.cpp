@@ -46,6 +46,7 @@ class ShmRing {
     node.broadcast(&among_leaders, sizeof(among_leaders), 0);
     nodes_ = among_leaders.ranks;
     node_of_ = ranks_.all_gather(std::vector{among_leaders.rank});
+    rank_in_node_ = ranks_.all_gather(std::vector{node.info().rank});
     node_ = native_communicator(node);
     host.record("nodes", nodes_);
   }
@@ -57,27 +58,34 @@ class ShmRing {
     const std::vector<Segment>& chunks = pending->segments;
     if (!ring_ && !chunks.empty())
       ring_ = std::make_unique<NodeRing>(node_, chunk_bytes_, threads_);
+    const auto chunk_at = [&](size_t i) {
+      return NodeRing::Chunk{chunks_done_ + static_cast<int64_t>(i), pending->data(chunks[i]),
+                             static_cast<int64_t>(chunks[i].count), reduction.bits,
+                             within_node(chunks[i].receiver)};
+    };
     MPI_Request between_nodes = MPI_REQUEST_NULL;
     for (size_t i = 0; i <= chunks.size(); ++i) {
       const int64_t number = chunks_done_ + static_cast<int64_t>(i);
-      if (i < chunks.size())
-        ring_->add(number, pending->data(chunks[i]), chunks[i].count, reduction.bits);
+      if (i < chunks.size()) ring_->add(chunk_at(i));
       if (i > 0 && ring_->is_leader()) {
         check_mpi(MPI_Wait(&between_nodes, MPI_STATUS_IGNORE));
         ring_->publish(number - 1);
       }
       if (i < chunks.size() && ring_->is_leader())
         between_nodes = sum_between_nodes(number, chunks[i], reduction.bits);
-      if (i == 0) continue;
-      const Segment& ready = chunks[i - 1];
-      ring_->take(number - 1, ready.is_for(ranks_.rank) ? pending->data(ready) : nullptr,
-                  pending->bytes(ready.count));
+      if (i > 0) ring_->take(chunk_at(i - 1));
     }
     chunks_done_ += std::ssize(chunks);
     return pending;
   }
 
  private:
+  int within_node(int receiver) const {
+    if (receiver == kEveryRank) return kEveryRank;
+    return node_of_[receiver] == node_of_[ranks_.rank] ? rank_in_node_[receiver]
+                                                       : NodeRing::kAnotherNode;
+  }
+
   MPI_Request sum_between_nodes(int64_t number, const Segment& chunk, int bits) const {
     ring_->wait_until_summed(number);
     if (nodes_ == 1) return MPI_REQUEST_NULL;
@@ -93,6 +101,7 @@ class ShmRing {
   uint64_t chunk_bytes_;
   int nodes_ = 1;
   std::vector<int32_t> node_of_;  ///< by rank: its leader's rank among the leaders
+  std::vector<int32_t> rank_in_node_;
   MPI_Comm node_ = MPI_COMM_NULL;
   MPI_Comm leaders_ = MPI_COMM_NULL;
   std::unique_ptr<NodeRing> ring_;
