@@ -26,7 +26,7 @@ inline constexpr int kFirstInstrumentIndex = 2;
 inline constexpr int kIndices = kFirstInstrumentIndex + kInstrumentTerms;
 
 /// On a CPU, a record is one observation's indices and then its values.
-inline int64_t record_bytes(const GaiaShape& shape) { return 4 * kIndices + 8 * shape.terms(); }
+constexpr int64_t record_bytes(const GaiaShape& shape) { return 4 * kIndices + 8 * shape.terms(); }
 
 /// On a GPU, a thread block takes a span of rows, and each of its warps a strip of `steps` x 32.
 /// Each lane walks through consecutive rows, so that its attitude sums stay in registers. One step

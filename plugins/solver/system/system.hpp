@@ -36,7 +36,7 @@ struct GaiaShape {
   int64_t constraints = 0;
   Share own_stars = {}, own_observations = {};
 
-  int64_t terms() const { return kGlobalTerm + global; }
+  constexpr int64_t terms() const { return kGlobalTerm + global; }
   int64_t own_columns() const { return kStarTerms * own_stars.count; }
   int64_t shared_columns() const { return kAxes * attitude + instrument + global; }
   int64_t local_columns() const { return own_columns() + shared_columns(); }

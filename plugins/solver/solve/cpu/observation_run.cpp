@@ -32,6 +32,7 @@ HWY_INLINE void add_scaled(const double* values, double u, double* sums) {
   }
 }
 
+template <bool Global>
 HWY_INLINE double row_product(const int32_t* indices, const double* values,
                               const ThreadColumns& c) {
   const Four d;
@@ -47,10 +48,11 @@ HWY_INLINE double row_product(const int32_t* indices, const double* values,
     singles +=
         values[kFirstInstrumentTerm + j] * c.instrument[indices[kFirstInstrumentIndex + j]].x;
   }
-  if (c.global != nullptr) singles += values[kGlobalTerm] * c.global->x;
+  if (Global) singles += values[kGlobalTerm] * c.global->x;
   return hn::GetLane(hn::SumOfLanes(d, runs)) + singles;
 }
 
+template <bool Global>
 HWY_INLINE void scatter_row(const int32_t* indices, const double* values, double u,
                             const ThreadColumns& c) {
   double* star = c.star_sums + (indices[kStarIndex] - c.first_star_column);
@@ -65,15 +67,13 @@ HWY_INLINE void scatter_row(const int32_t* indices, const double* values, double
   for (int j = 0; j < kInstrumentTerms; ++j) {
     c.instrument[indices[kFirstInstrumentIndex + j]].sum += values[kFirstInstrumentTerm + j] * u;
   }
-  if (c.global != nullptr) c.global->sum += values[kGlobalTerm] * u;
+  if (Global) c.global->sum += values[kGlobalTerm] * u;
 }
 
 constexpr int64_t kRecordsAhead = 48;
+constexpr int64_t kCellsAhead = 16;
 
-HWY_INLINE void prefetch(const std::byte* record, int64_t bytes, bool with_attitude,
-                         const ThreadColumns& c) {
-  constexpr int64_t kCellsAhead = 16;
-  constexpr int64_t kSplinesAhead = 24;
+HWY_INLINE void prefetch_row(const std::byte* record, int64_t bytes, const ThreadColumns& c) {
   // Only into the second cache, which can wait for more lines at once than the first.
   for (int line = 0; line < 4; ++line)
     __builtin_prefetch(record + kRecordsAhead * bytes + 64 * line, 0, 2);
@@ -81,30 +81,51 @@ HWY_INLINE void prefetch(const std::byte* record, int64_t bytes, bool with_attit
 #pragma GCC unroll 6
   for (int j = kFirstInstrumentIndex; j < kIndices; ++j)
     __builtin_prefetch(c.instrument + later[j]);
-  if (!with_attitude) return;
-  const int64_t spline = std::min(later[kAttitudeIndex] + kSplinesAhead, c.axis_length);
+}
+
+/// What moves on by less than a cache line in eight rows.
+HWY_INLINE void prefetch_slow_streams(int32_t attitude, const double* y, const ThreadColumns& c) {
+  constexpr int64_t kSplinesAhead = 32;
+  __builtin_prefetch(y + kRecordsAhead);
+  const int64_t spline = std::min(attitude + kSplinesAhead, c.axis_length);
   for (int axis = 0; axis < kAxes; ++axis) {
     if (c.attitude_x != nullptr) __builtin_prefetch(c.attitude_x + axis * c.axis_length + spline);
     __builtin_prefetch(c.attitude_sums + axis * c.axis_length + spline);
   }
 }
 
-double pass_rows(const ObservationRun& run, const ThreadColumns& columns, double keep, double* y) {
+template <bool Forward, bool Transposed, bool Global>
+double pass_as(const ObservationRun& run, const ThreadColumns& columns, double keep,
+               double* all_y) {
+  constexpr int64_t kBytes = record_bytes({.global = Global ? 1 : 0});
   const ThreadColumns c = columns;  // cannot alias what it writes
-  const auto [records, first_row, rows] = run;
-  const int64_t bytes = record_bytes({.global = c.global != nullptr ? 1 : 0});
+  const std::byte* record = run.records;
+  double* y = all_y + run.first_row;
   double squares = 0;
-  for (int64_t row = 0; row < rows; ++row) {
-    const std::byte* record = records + row * bytes;
-    if (row + kRecordsAhead + 1 < rows) prefetch(record, bytes, row % 8 == 0, c);
+  for (int64_t left = run.rows; left > 0; --left, ++y, record += kBytes) {
     const auto* indices = reinterpret_cast<const int32_t*>(record);
     const auto* values = reinterpret_cast<const double*>(indices + kIndices);
-    double u = y[first_row + row];
-    if (c.star_x != nullptr) y[first_row + row] = u = row_product(indices, values, c) + keep * u;
+    if (left > kRecordsAhead + 1) {
+      prefetch_row(record, kBytes, c);
+      if (left % 8 == 0) prefetch_slow_streams(indices[kAttitudeIndex], y, c);
+    }
+    double u = *y;
+    if (Forward) *y = u = row_product<Global>(indices, values, c) + keep * u;
     squares += u * u;
-    if (c.star_sums != nullptr) scatter_row(indices, values, u, c);
+    if (Transposed) scatter_row<Global>(indices, values, u, c);
   }
   return squares;
+}
+
+template <bool Global>
+auto pass_for(const ThreadColumns& c) {
+  return c.star_x == nullptr      ? pass_as<false, true, Global>
+         : c.star_sums == nullptr ? pass_as<true, false, Global>
+                                  : pass_as<true, true, Global>;
+}
+
+double pass_rows(const ObservationRun& run, const ThreadColumns& c, double keep, double* y) {
+  return (c.global != nullptr ? pass_for<true>(c) : pass_for<false>(c))(run, c, keep, y);
 }
 
 }  // namespace feedhorn::solver::HWY_NAMESPACE
