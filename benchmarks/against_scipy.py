@@ -98,7 +98,6 @@ def cusparse_product(matrix: Matrix, x: Vector, y: Vector, transposed: bool) -> 
     library = ctypes.CDLL("libcusparse.so.12")
     pointer, double, default_algorithm = ctypes.c_void_p, 1, 0
     one = ctypes.byref(ctypes.c_double(1))
-    matrix.sum_duplicates()
     described = [cupyx.cusparse.SpMatDescriptor.create(matrix)]
     described += [cupyx.cusparse.DnVecDescriptor.create(vector) for vector in (x, y)]
     a, given, found = (pointer(descriptor.desc) for descriptor in described)

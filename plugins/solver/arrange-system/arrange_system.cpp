@@ -81,7 +81,8 @@ class ArrangeSystem : public Stage {
         2 * private_copies(threads, matrix, columns_) <= private_copies(threads, matrix, 0);
     if (!for_gpu_ && !starved) return;
     const Phase timer(context_.host, "transpose");
-    for (const Csr& band : transposed_bands(context_, matrix, columns_)) {
+    const int64_t rows_in_cache = for_gpu_ ? 1 << 22 : 1 << 21;
+    for (const Csr& band : transposed_bands(context_, matrix, columns_, rows_in_cache)) {
       outlet.emit(band.packet("transposed"));
     }
   }

@@ -73,12 +73,12 @@ Csr compress(const Context& context, Entries entries, int64_t rows) {
   return matrix;
 }
 
-std::vector<Csr> transposed_bands(const Context& context, const Csr& matrix, int64_t columns) {
-  constexpr int64_t kRowsInCache = 1 << 21;
+std::vector<Csr> transposed_bands(const Context& context, const Csr& matrix, int64_t columns,
+                                  int64_t rows_in_cache) {
   // Every band costs a pass over all columns, which needs some entries to pay for it.
   const int64_t affordable = matrix.entries() / (8 * std::max<int64_t>(columns, 1));
   const auto count = static_cast<int>(
-      std::max<int64_t>(1, std::min(divide_up(matrix.rows(), kRowsInCache), affordable)));
+      std::max<int64_t>(1, std::min(divide_up(matrix.rows(), rows_in_cache), affordable)));
   const auto* starts = matrix.starts.data<int64_t>();
   const auto* indices = matrix.columns.data<int32_t>();
   const auto* values = matrix.values.data<double>();

@@ -21,6 +21,7 @@ Csr compress(const Context& context, Entries entries, int64_t rows);
 
 /// The transposes of bands of rows, whose sum is the transpose of the whole. A band is short, so
 /// that its part of a vector stays in the cache while it is gathered from.
-std::vector<Csr> transposed_bands(const Context& context, const Csr& matrix, int64_t columns);
+std::vector<Csr> transposed_bands(const Context& context, const Csr& matrix, int64_t columns,
+                                  int64_t rows_in_cache);
 
 }  // namespace feedhorn::solver

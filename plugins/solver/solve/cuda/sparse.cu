@@ -10,11 +10,13 @@
 namespace feedhorn::solver {
 namespace {
 
-constexpr int kEntriesOfThread = 8;
+/// With more, shared memory would take too much of the cache from the gathers.
+constexpr int kEntriesOfThread = 4;
 constexpr int kTileEntries = kBlockThreads * kEntriesOfThread;
 
 constexpr int kLongRow = 128;
-constexpr int kPiece = kTileEntries / 2;
+constexpr int kPiece = 1024;
+constexpr int kLongestRun = 2 * kPiece;
 /// Neighbouring rows often gather the same elements, which they share if they are in one block.
 constexpr int kRunThreads = 512;
 
@@ -25,7 +27,7 @@ struct Tile {
   int team;  ///< the lanes that sum one row: a power of two
 };
 
-/// A whole row, or a piece of one that is longer than a tile.
+/// A whole row, or a piece of one that is longer than kLongestRun.
 struct Run {
   int64_t first_entry;
   int entries;
@@ -83,10 +85,10 @@ __global__ void __launch_bounds__(kBlockThreads)
   }
 }
 
-__global__ void __launch_bounds__(kRunThreads, 4)
+__global__ void __launch_bounds__(kRunThreads, 2)
     multiply_runs(const Run* runs, int64_t count, const int32_t* columns, const double* values,
                   const double* x, double keep, double* y, double* partial) {
-  constexpr int kAtOnce = 4;
+  constexpr int kAtOnce = 8;
   if (global_thread() / 32 >= count) return;
   const Run run = runs[global_thread() / 32];
   const int lane = threadIdx.x % 32;
@@ -126,10 +128,11 @@ struct Schedule {
         ++end;
       }
       const int64_t entries = starts[end] - starts[first];
-      if (end == first) {
+      if (end == first && starts[first + 1] - starts[first] > kLongestRun) {
         ++end;
         split(first, starts[first], starts[end]);
       } else if (entries >= kLongRow * (end - first)) {
+        end = std::max(end, first + 1);
         for (int row = first; row < end; ++row) {
           runs.push_back({starts[row], static_cast<int>(starts[row + 1] - starts[row]), row});
         }
@@ -142,23 +145,28 @@ struct Schedule {
                          static_cast<int>(std::bit_floor<uint64_t>(team))});
       }
     }
-    // Long runs first, so that a block's warps end together, and the last blocks end soon.
-    std::ranges::sort(
-        runs, {}, [](const Run& run) { return std::pair(run.entries < kPiece, run.first_entry); });
+    // Pieces from the same stretch of their rows gather from the same stretch of x, so they run
+    // together. They are long, so they come first, and the last blocks end soon.
+    std::ranges::stable_sort(runs, {}, [&](const Run& run) {
+      return run.target < 0 ? place_of_piece[~run.target] : 1.0F;
+    });
   }
 
   void split(int row, int64_t first, int64_t end) {
-    split_rows.push_back({row, pieces, static_cast<int>(divide_up(end - first, kPiece))});
+    split_rows.push_back({row, pieces(), static_cast<int>(divide_up(end - first, kPiece))});
     for (int64_t at = first; at < end; at += kPiece) {
-      runs.push_back({at, static_cast<int>(std::min<int64_t>(kPiece, end - at)), ~pieces++});
+      runs.push_back({at, static_cast<int>(std::min<int64_t>(kPiece, end - at)), ~pieces()});
+      place_of_piece.push_back(static_cast<float>(at - first) / static_cast<float>(end - first));
     }
   }
+
+  int pieces() const { return static_cast<int>(place_of_piece.size()); }
 
   std::vector<uint16_t> ends;
   std::vector<Tile> tiles;
   std::vector<Run> runs;
   std::vector<SplitRow> split_rows;
-  int pieces = 0;
+  std::vector<float> place_of_piece;  ///< along its row, from 0 to 1
 };
 
 class Product {
@@ -171,7 +179,7 @@ class Product {
     tiles_ = device.array_of(schedule.tiles);
     runs_ = device.array_of(schedule.runs);
     split_rows_ = device.array_of(schedule.split_rows);
-    partial_ = device.array<double>(schedule.pieces);
+    partial_ = device.array<double>(schedule.pieces());
   }
 
   void apply(const double* x, double keep, double* y) const {
