@@ -151,6 +151,67 @@ def test_a_bright_pulsar_is_not_eaten(on_device, period, zero_dm):
     assert found["snr"] > 850
 
 
+def drifting(form):
+    survey = Survey(40000, 32, 500e-6, step=-8)
+    times = np.arange(40000) / 40000
+    walk = 0.004 * np.random.default_rng(5).standard_normal(40000).cumsum()
+    baseline = {"none": 0 * times, "slope": times, "wave": np.sin(9 * times) / 2, "walk": walk}[
+        form
+    ]
+    survey.values += baseline[:, None].astype(np.float32)
+    return survey
+
+
+@pytest.mark.parametrize("form", ["slope", "wave", "walk"])
+def test_a_drifting_baseline_stays_noise(on_device, form):
+    drifting(form).write(on_device.folder / "in.fil")
+    rows = [(period, 50, 0) for period in (0.01, 0.1, 0.4, 0.8, 1.5, 3, 6, 9, 15)]
+    found = fold(on_device, rows, subbands=8, plots=0)
+    assert max(row["pdmp_snr"] for row in found) > 40
+    assert max(row["snr"] for row in found) < 9
+
+
+@pytest.mark.parametrize(("form", "period", "least"), [("slope", 2, 27), ("walk", 0.5, 20)])
+def test_a_slow_pulsar_is_found_on_a_drifting_baseline(on_device, form, period, least):
+    survey = drifting(form)
+    survey.add_pulsar(period, 50, 0, 40)
+    survey.write(on_device.folder / "in.fil")
+    turn = turn_of(survey, period)[0]
+    (found,) = fold(on_device, [(period + 0.3 * turn, 50, 0)], subbands=8)
+    assert found["period_s"] == pytest.approx(period, abs=0.05 * turn)
+    assert least < found["snr"] < 44
+
+
+@pytest.mark.parametrize(("period", "duty"), [(0.5, 0.05), (2, 0.3), (8, 0.05), (15, 0.03)])
+def test_a_slow_pulsar_that_varies_is_no_baseline(feedhorn, period, duty):
+    survey, pulses = drifting("none"), drifting("none")
+    pulses.values[:] = 0
+    pulses.add_pulsar(period, 0, 0, 100, duty)
+    turns = np.floor((np.arange(40000) * survey.tick - 10) / period).astype(int)
+    strengths = np.random.default_rng(2).exponential(size=64) if duty < 0.1 else np.ones(64)
+    survey.values += pulses.values * strengths[turns, None]
+    survey.write(feedhorn.folder / "in.fil")
+    (found,) = fold(feedhorn, [(period, 0, 0)], subbands=8, plots=0)
+    assert found["snr"] == found["pdmp_snr"] > 15
+
+
+def test_the_real_drift_stays_noise(on_device, test_data):
+    rows = [(period, 56.7, 0) for period in (0.0337, 0.1, 0.25, 0.4, 0.6, 1, 2)]
+    found = fold(on_device, rows, input=test_data / "pulsar/parkes_4bit.sf")
+    assert max(row["pdmp_snr"] for row in found) > 40
+    assert max(row["snr"] for row in found) < 8
+
+
+def test_a_bright_pulsar_is_pinned_down_to_a_part_of_a_bin(on_device):
+    survey = Survey(60000, 32, step=-8)
+    truth = np.array([0.0211, 90, 0])
+    survey.add_pulsar(*truth, 500)
+    survey.write(on_device.folder / "in.fil")
+    turn = turn_of(survey, 0.0211)
+    for found in fold(on_device, [truth + part * turn for part in (0.013, -0.2, 0.37)], plots=0):
+        assert np.abs((parameters(found) - truth) / turn).max() < 0.25 / found["nbin"]
+
+
 @pytest.mark.parametrize("on_device", ["cuda"], indirect=True)
 def test_the_gpu_finds_what_the_cpu_does(on_device):
     survey = Survey(70001, 100, step=-3)
@@ -171,7 +232,7 @@ def test_the_real_pulsar(on_device, test_data):
         input=test_data / "pulsar" / name,
     )
     for found in rows:
-        tolerance = 1e-5  # a drift of one of the 124 bins
+        tolerance = expected["period_tolerance_s"]
         assert found["period_s"] == pytest.approx(expected["topocentric_period_s"], abs=tolerance)
         assert found["snr"] == pytest.approx(
             expected["snr"], rel=expected["snr_tolerance_fraction"]
@@ -234,14 +295,18 @@ LISTS = {
     "derivative": "p0|pdot|dm\n0.01|1e-6|30\n",
     "pulsarx": f"#id DM accel F0 F1 S/N\n0 30 {ACCEL} 100 0 9\n",
     "pulsarx-f1": "#id dm acc F0 F1 F2 S/N\n0 30 0 100 -0.01 0 9\n",
+    "pulsarx-bare": f"1\t30\t{ACCEL}\t100\t0\t9\n",
+    "pulsarx-few-names": "#id   dm acc  F0 F1 S/N\n1 30 0 100 -0.01 0 9\n",
+    "pulsarx-no-epoch": "#Pepoch --\n#id  dm_new\tf0_new f1_new\n1\t\t30\t\t100\t\t-0.01\n",
     "pulsarx-results": f"#Pepoch {60000 + 1 / 86400:.13f}\n"
-    "#id\tdm_old\tdm_new\tf0_new\tf1_new acc_new\n"
-    "1\t29\t30\t100.01\t-0.01\t7\n",
+    "#id\tdm_old\tdm_new\tf0_new\tf1_new acc_new\tS/N\tS/N_new boxcar_width\n"
+    "1\t\t29\t\t30\t\t100.01\t\t-0.01\t\t7\t\t9\t\t10\t\t0.001\n\n",
     "peasoup": PEASOUP,
     "peasoup-segment": PEASOUP.replace(
         "<size>2000</size>", f"<segment_pepoch>{60000 + 1 / 86400:.13f}</segment_pepoch>"
     ),
     "accelsearch": ACCELSEARCH,
+    "accelsearch-tens": ACCELSEARCH.replace("-4.0(5)x10^-2", "-0.004(5)x10"),
     "sifted": SIFTED,
 }
 
@@ -269,6 +334,8 @@ def test_lists_of_all_forms_mean_the_same(feedhorn, form):
         (HEADER, "no rows"),
         ("0.01,30,0\n", "period_s"),
         (PEASOUP.replace("<dm>30", "<dm>x"), ["line 4", "dm"]),
+        ("1 30 0 100 0 9\n2 30 0 100\n", ["line 2", "PulsarX"]),
+        ("period_s,dm,accel_m_s2,epoch_mjd\n0.01,30,100,59000\n", ["line 2", "1000 days"]),
         (PEASOUP[:-50], ["line 4", "ends"]),
         (ACCELSEARCH.replace("200.02(13)", "r"), "line 4"),
     ],

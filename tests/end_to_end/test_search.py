@@ -27,7 +27,7 @@ def test_the_real_burst_comes_first(on_device, test_data, method):
     expected = json.loads((test_data / "pulsar/expected.json").read_text())["28.fil"]["burst"]
     on_device.run("search", input=test_data / "pulsar/28.fil", dm_max=1000, method=method)
     best, *others = candidates(on_device, "search")
-    assert all(row["snr"] < 8 and row["dm"] < 100 for row in others)
+    assert all(row["snr"] < 8 and row["width_s"] > 0.1 for row in others)
     assert best["dm"] == pytest.approx(expected["dm"], abs=expected["dm_tolerance"])
     assert best["time_s"] == pytest.approx(expected["time_s"], abs=expected["time_tolerance_s"])
     assert best["snr"] == pytest.approx(expected["snr"], abs=expected["snr_tolerance"])

@@ -2,12 +2,14 @@
 #include <gtest/gtest.h>
 
 #include <numeric>
+#include <set>
 
 #include "common/random.hpp"
 #include "embedded_host.hpp"
 #include "pulsar/fldo/host_cube.hpp"
 #include "pulsar/search/condition/bandpass.hpp"
 #include "pulsar/search/dedisp/dedisperser.hpp"
+#include "pulsar/search/dedisp/stagings.hpp"
 #include "pulsar/search/find-pulses/clusters.hpp"
 #include "support/simd_targets.hpp"
 
@@ -34,8 +36,11 @@ std::vector<std::vector<int>> delays_of(const std::vector<Batch>& batches, int64
       std::vector<int>& own = delays.emplace_back(channels, INT32_MIN);
       for (int i = batch.series.starts[dm]; i < batch.series.starts[dm + 1]; ++i) {
         const Term band = batch.series.terms[i];
-        for (int k = batch.bands.starts[band.row]; k < batch.bands.starts[band.row + 1]; ++k)
-          own[batch.bands.terms[k].row] = band.delay + batch.bands.terms[k].delay;
+        const int32_t* starts = &batch.bands.starts[band.row / 2 * 2];
+        for (int k = starts[0]; k < starts[2]; ++k) {
+          const int moved = k >= starts[1] ? band.row % 2 : 0;
+          own[batch.bands.terms[k].row] = band.delay + batch.bands.terms[k].delay + moved;
+        }
       }
     }
   }
@@ -52,7 +57,7 @@ TEST(SearchPlan, KeepsItsBoundsForAnyListOfDms) {
     while (dms.size() < 300)
       dms.push_back(dms.back() - step * std::log(random_unit(seed, dms.size() + 1)));
     const bool exact = seed % 5 == 0;
-    const std::vector<Batch> batches = plan_batches(dms, lags, exact);
+    const std::vector<Batch> batches = plan_batches(dms, lags, exact, 2);
     for (const Batch& batch : batches) {
       EXPECT_LE(batch.spread, most_spread(channels));
       EXPECT_LE(batch.bands.count(), most_bands(channels));
@@ -64,6 +69,34 @@ TEST(SearchPlan, KeepsItsBoundsForAnyListOfDms) {
         worst = std::max(worst, std::abs(delays.at(dm)[c] - dms[dm] * lags[c]));
     }
     EXPECT_LE(worst, exact ? 0.5 : kFastDelayError + 1e-9) << "seed " << seed;
+  }
+}
+
+TEST(SearchPlan, StagingsHoldEveryTerm) {
+  std::vector<double> dms(100);
+  std::iota(dms.begin(), dms.end(), 0);
+  for (const auto& [sweep, exact, width] :
+       {std::tuple{0.7, false, 1}, {9.0, false, 4}, {700.0, true, 1}}) {
+    const std::vector<Batch> batches = plan_batches(dms, lags_for(300, sweep), exact, 1);
+    const Sums& sums = batches[0].bands;
+    const Stagings stagings = plan_stagings(batches, width == 1, 2)[0];
+    for (int64_t sum = 0; sum < sums.count(); ++sum) {
+      std::multiset<std::pair<int, int>> wanted;
+      for (const Term& term : sums[sum]) wanted.emplace(term.row, term.delay * width);
+      std::multiset<std::pair<int, int>> staged;
+      for (int i = stagings.starts[sum / kBlockSums]; i < stagings.starts[sum / kBlockSums + 1];
+           ++i) {
+        for (const Staging::Piece& piece : stagings.list[i].pieces) {
+          EXPECT_LE(piece.place + piece.count, kStagedVectors);
+          for (const int byte : stagings.list[i].terms[sum % kBlockSums]) {
+            if (byte >= 16 * piece.place &&
+                byte + kTileBytes + 4 <= 16 * (piece.place + piece.count))
+              staged.emplace(piece.row, byte + 16 * (piece.first - piece.place));
+          }
+        }
+      }
+      EXPECT_TRUE(staged == wanted);
+    }
   }
 }
 
@@ -146,7 +179,7 @@ TEST_F(SearchKernels, DedispersionFollowsItsPlan) {
   constexpr int64_t kSpan = 2560;
   std::vector<double> dms(40);
   std::iota(dms.begin(), dms.end(), 100);
-  const std::vector<Batch> plan = plan_batches(dms, lags_for(kChannels, 1.3), false);
+  const std::vector<Batch> plan = plan_batches(dms, lags_for(kChannels, 1.3), false, 1);
   const auto delays = delays_of(plan, kChannels);
   std::vector<float> expected(dms.size() * kSpan);
   for (size_t i = 0; i < expected.size(); ++i) {
@@ -155,12 +188,11 @@ TEST_F(SearchKernels, DedispersionFollowsItsPlan) {
       if (time >= 0) expected[i] += floats[time * kChannels + c];
     }
   }
-  std::vector<DeviceBatch> batches;
-  for (const Batch& batch : plan) batches.emplace_back(context.device, batch);
   on_each_simd_target([&] {
     for (const bool bytes : {true, false}) {
       std::vector<float> series(expected.size());
-      dedisperse(context, batches, history(bytes, kSpan, 200).rows(), kSpan, series.data(), kSpan);
+      make_dedisperser(context, plan, bytes)(history(bytes, kSpan, 200).rows(), kSpan,
+                                             series.data(), kSpan);
       EXPECT_TRUE(series == expected);
     }
   });
@@ -196,7 +228,7 @@ TEST_F(SearchKernels, BoxcarsOfEveryWidthFindTheirPulse) {
   const Window window{
       {}, {series.data(), kLength, 0, kLength}, 0, sweeps.data(), kWidths, 0, kWidths, 256, 7};
   on_each_simd_target([&] {
-    const std::vector<Event> events = thinned(search_window(context, window));
+    const std::vector<Event> events = thinned(search_window(context, window)());
     for (int row = 0; row < kWidths; ++row) {
       Event best;
       for (const Event& event : events)
@@ -230,7 +262,8 @@ std::vector<std::array<double, 2>> plain_fold(const FoldPlan& plan, const FoldJo
       const int64_t row =
           fold.first_bin + (t * fold.subints / job.file_samples * job.bands + band) * fold.bins;
       for (const auto bin : {static_cast<int64_t>(position), static_cast<int64_t>(position) + 1}) {
-        const double share = 1 - std::abs(position - static_cast<double>(bin));
+        const double near = 1 - std::abs(position - static_cast<double>(bin));
+        const double share = job.split ? near : std::round(near);
         bins[row + bin % fold.bins][0] += share * sum;
         bins[row + bin % fold.bins][1] += share * strand.terms;
       }
@@ -240,38 +273,41 @@ std::vector<std::array<double, 2>> plain_fold(const FoldPlan& plan, const FoldJo
 }
 
 TEST_F(SearchKernels, FoldingMatchesAPlainFold) {
-  const std::vector<Candidate> candidates{{700.3, 50, 0}, {21.7, 30, 2}, {133.1, 90, -9}};
-  const FoldPlan plan(candidates, lags_for(kChannels, 4), kSamples, 1, {5, 7, 512, false, true}, 0,
-                      1);
-  std::vector<Strand> strands;
-  std::vector<Term> terms;
-  plan.make_strands(candidates, strands, terms);
-  FoldJob job{plan.folds.data(),
-              strands.data(),
-              terms.data(),
-              plan.band_starts.data(),
-              nullptr,
-              kChannels,
-              kSamples,
-              7,
-              static_cast<int32_t>(plan.overlap),
-              128,
-              true};
-  const auto expected = plain_fold(plan, job, codes);
-  on_each_simd_target([&] {
-    std::vector<Bin> bins(plan.all_bins);
-    job.cubes = bins.data();
-    fold_span(context, plan, job, history(true, plan.span, plan.overlap).rows(), 0, kSamples);
-    std::array<double, 2> errors{};
-    std::array<double, 2> sizes{};
-    for (size_t i = 0; i < bins.size(); ++i) {
-      errors = {std::hypot(errors[0], bins[i].sum - expected[i][0]),
-                std::hypot(errors[1], bins[i].weight - expected[i][1])};
-      sizes = {std::hypot(sizes[0], expected[i][0]), std::hypot(sizes[1], expected[i][1])};
-    }
-    EXPECT_LT(errors[0], 0.01 * sizes[0]);
-    EXPECT_LT(errors[1], 0.01 * sizes[1]);
-  });
+  for (const auto& [split, most_bins] : {std::pair{true, 512}, {false, 512}, {false, 36}}) {
+    const std::vector<Candidate> candidates{{700.3, 50, 0}, {21.7, 30, 2}, {133.1, 90, -9}};
+    const FoldPlan plan(candidates, lags_for(kChannels, 4), kSamples, 1,
+                        {5, 7, most_bins, false, split}, 0, 1);
+    std::vector<Strand> strands;
+    std::vector<Term> terms;
+    plan.make_strands(candidates, strands, terms, 2);
+    FoldJob job{plan.folds.data(),
+                strands.data(),
+                terms.data(),
+                plan.band_starts.data(),
+                nullptr,
+                kChannels,
+                kSamples,
+                7,
+                static_cast<int32_t>(plan.overlap),
+                128,
+                split};
+    const auto expected = plain_fold(plan, job, codes);
+    on_each_simd_target([&] {
+      std::vector<Bin> bins(plan.all_bins);
+      job.cubes = bins.data();
+      fold_span(context, plan, job, history(true, plan.span, plan.overlap).rows(), 0, kSamples);
+      std::array<double, 2> errors{};
+      std::array<double, 2> sizes{};
+      for (size_t i = 0; i < bins.size(); ++i) {
+        errors = {std::hypot(errors[0], bins[i].sum - expected[i][0]),
+                  std::hypot(errors[1], bins[i].weight - expected[i][1])};
+        sizes = {std::hypot(sizes[0], expected[i][0]), std::hypot(sizes[1], expected[i][1])};
+      }
+      // A sample on the edge of a bin may fall to either side.
+      EXPECT_LT(errors[0], (job.split ? 0.01 : 0.08) * sizes[0]);
+      EXPECT_LT(errors[1], 0.01 * sizes[1]);
+    });
+  }
 }
 
 TEST_F(SearchKernels, TheOptimiserFindsADrift) {

@@ -1,5 +1,5 @@
-add_library(fldo-host STATIC candidates.cpp findings.cpp host_cube.cpp optimiser.cpp plan.cpp
-  profile_sums.cpp)
+add_library(fldo-host STATIC baseline.cpp candidate_table.cpp candidates.cpp coarse_search.cpp
+  findings.cpp fold_archive.cpp host_cube.cpp optimiser.cpp plan.cpp profile_sums.cpp refine.cpp)
 target_link_libraries(fldo-host PUBLIC pulsar-archive simd-support text-table)
 
 add_library(fldo-cpu STATIC fold_cpu.cpp optimise_cpu.cpp)
@@ -9,4 +9,4 @@ if(FEEDHORN_HAVE_CUDA)
   target_link_libraries(fldo-cuda PUBLIC channels-cuda fldo-host)
 endif()
 
-add_plugin_on_each_device(stage-fldo fldo fldo.cpp)
+add_plugin_on_each_device(stage-fldo fldo fldo.cpp folded_cubes.cpp)

@@ -29,4 +29,8 @@ inline constexpr size_t kMostCandidates = 100'000;
 /// `text` has plain line ends, as read_text gives it.
 std::vector<Candidate> parse_candidates(std::string text, const ListContext& context);
 
+/// Refuses the first that the file `origin` cannot hold. `sweep` is seconds for a unit of DM.
+void check_candidates(const std::vector<Candidate>& candidates, const ListContext& context,
+                      const std::string& origin, double sample_time, double sweep);
+
 }  // namespace feedhorn::pulsar::search

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "common/figures.hpp"
-#include "pulsar/archive/archive.hpp"
+#include "pulsar/search/results.hpp"
 
 namespace feedhorn::pulsar::search {
 namespace {
@@ -47,15 +47,16 @@ Value range_of(double first, double last) {
 std::string results_csv(const std::vector<FoldResult>& results, const Observation& stream,
                         double length) {
   std::string text =
-      "period_s,dm,accel_m_s2,snr,pdot,width_s,nbin,prebin,epoch_mjd,reference_mhz\n";
+      "period_s,dm,accel_m_s2,snr,pdot,width_s,nbin,prebin,epoch_mjd,reference_mhz,pdmp_snr\n";
   for (const FoldResult& result : results) {
     const Candidate& best = result.best;
-    text += fmt::format("{:.14g},{:.7g},{:.8g},{:.2f},{:.6g},{:.4g},{},{},{},{:.10g}\n",
-                        best.period, best.dm, best.acceleration, result.boxcar.snr,
-                        best.period * best.acceleration / units::kLightSpeed,
-                        best.period * result.boxcar.width / result.fold.bins, result.fold.bins,
-                        1 << result.fold.level, (stream.start + length / 2).text(),
-                        std::ranges::max(stream.frequencies) / kMegahertz);
+    text +=
+        fmt::format("{:.14g},{:.7g},{:.8g},{:.2f},{:.6g},{:.4g},{},{},{},{:.10g},{:.2f}\n",
+                    best.period, best.dm, best.acceleration + 0.0, result.optimum.boxcar.snr,
+                    best.period * best.acceleration / units::kLightSpeed + 0.0,
+                    best.period * result.optimum.boxcar.width / result.fold.bins, result.fold.bins,
+                    1 << result.fold.level, (stream.start + length / 2).text(),
+                    std::ranges::max(stream.frequencies) / kMegahertz, result.pdmp_snr);
   }
   return text;
 }
@@ -66,7 +67,7 @@ Packet results_table(const Device& device, const std::vector<FoldResult>& result
     rows.push_back(
         {std::to_string(result.position + 1), fmt::format("{:.10g}", 1e3 * result.best.period),
          fmt::format("{:.2f}", result.best.dm), fmt::format("{:.5g}", result.best.acceleration),
-         fmt::format("{:.1f}", result.boxcar.snr)});
+         fmt::format("{:.1f}", result.optimum.boxcar.snr)});
   }
   return table_figure(device,
                       Value::map({{"title", "Best candidates"},
@@ -74,23 +75,20 @@ Packet results_table(const Device& device, const std::vector<FoldResult>& result
                       {"Row", "Period (ms)", "DM", "Acceleration (m/s²)", "S/N"}, rows);
 }
 
-std::vector<float> panel_values(HostCube& cube, const FoldResult& result, int64_t bands) {
-  const Drift& best = result.drift;
+std::vector<float> panel_values(HostCube& cube, const FoldResult& result) {
+  const Drift& best = result.optimum.drift;
   const auto& [low, high] = result.limits;
   const int bins = result.fold.bins;
   std::vector<float> values;
   std::ranges::copy(cube.profile(best), std::back_inserter(values));
 
-  const std::vector<int> in_time = cube.time_shifts(best, bins);
+  const std::vector<int> in_time = cube.time_shifts(best);
   for (int i = 0; i < result.fold.subints; ++i)
     std::copy_n(cube.plane(best.dm)[i] + in_time[i], bins, std::back_inserter(values));
   const std::vector<int> in_band = cube.band_shifts(best.dm);
-  Rings sums(1, bins);
-  for (int64_t band = 0; band < bands; ++band) {
-    add_rotated(cube.centred(), band, bands, in_time, sums[0]);
-    sums.close(0);
-    std::copy_n(sums[0] + in_band[band], bins, std::back_inserter(values));
-  }
+  const Rings bands = cube.band_profiles(best);
+  for (int64_t band = 0; band < std::ssize(in_band); ++band)
+    std::copy_n(bands[band] + in_band[band], bins, std::back_inserter(values));
 
   std::vector<Trial> trials;
   const auto add = [&](const Drift& drift) { trials.push_back({0, drift}); };
@@ -126,12 +124,18 @@ std::vector<Packet> panels(const Device& device, const Observation& stream,
   }
   Value meta = two_turns("Profile").set("y_label", "σ");
   meta.set("heading", fmt::format("Row {}: S/N {:.1f} at {:.10g} ms, DM {:.2f} and {:.5g} m/s²",
-                                  result.position + 1, result.boxcar.snr, 1e3 * best.period,
+                                  result.position + 1, result.optimum.boxcar.snr, 1e3 * best.period,
                                   best.dm, best.acceleration));
+  if (result.pdmp_snr != result.optimum.boxcar.snr) {
+    meta.set(
+        "caption",
+        fmt::format("The figures keep the drifting baseline, with which the S/N reaches {:.1f}.",
+                    result.pdmp_snr));
+  }
   figures.push_back(lines_figure(device, meta, x, y));
 
   // About three columns across the pulse show it best.
-  const int columns = std::min(bins, std::clamp(3 * bins / result.boxcar.width, 32, 128));
+  const int columns = std::min(bins, std::clamp(3 * bins / result.optimum.boxcar.width, 32, 128));
   meta = two_turns("Phase against time").set("y_label", "Time (s)");
   meta.set("y_range", Value::list({0.0, geometry.length}));
   std::vector<float> picture = picture_of(take(result.fold.subints * bins), bins, columns, meta);
@@ -145,7 +149,8 @@ std::vector<Packet> panels(const Device& device, const Observation& stream,
   const std::span<const float> curve = take(kCurvePoints);
   x.clear();
   for (int i = 0; i < kCurvePoints; ++i)
-    x.push_back(geometry.moved(start, {result.drift.linear, 0, along(low.dm, high.dm, i)}).dm);
+    x.push_back(
+        geometry.moved(start, {result.optimum.drift.linear, 0, along(low.dm, high.dm, i)}).dm);
   if (high.dm > low.dm) {
     meta = Value::map({{"title", "S/N over DM"}, {"x_label", "DM (pc cm⁻³)"}, {"y_label", "S/N"}});
     figures.push_back(lines_figure(device, meta, x, {curve.begin(), curve.end()}));
@@ -164,56 +169,9 @@ std::vector<Packet> panels(const Device& device, const Observation& stream,
                      {"y_label", "Period derivative (s/s)"},
                      {"y_range", range_of(derivative(low.quadratic), derivative(high.quadratic))},
                      {"unit", "S/N"},
-                     {"colour_range", Value::list({0.0, std::max(5.0, result.boxcar.snr)})}});
+                     {"colour_range", Value::list({0.0, std::max(5.0, result.pdmp_snr)})}});
   figures.push_back(heat_map_figure(device, meta, {values.begin(), values.end()}, kCurvePoints));
   return figures;
-}
-
-void write_archive(const Output& output, const Observation& stream, const FoldPlan& plan,
-                   const HostCube& cube, const Candidate& start, const FoldResult& result) {
-  const int64_t bands = plan.bands();
-  const int bins = result.fold.bins;
-  const double top = std::ranges::max(stream.frequencies);
-  Observation archived = stream;
-  archived.channel_width *= static_cast<double>(stream.channels()) / static_cast<double>(bands);
-  archived.frequencies.clear();
-  archived.share = {0, bands};
-  // The archive keeps the delays between sub-bands, which the fold took out.
-  std::vector<int> delays;
-  for (int64_t band = 0; band < bands; ++band) {
-    const double centre = (stream.frequencies[plan.band_starts[band]] +
-                           stream.frequencies[plan.band_starts[band + 1] - 1]) /
-                          2;
-    archived.frequencies.push_back(centre);
-    const double turns = centre == top ? 0 : dispersion_delay(start.dm, centre, top) / start.period;
-    delays.push_back(static_cast<int>(std::llround(turns * bins) % bins));
-  }
-
-  const double length = static_cast<double>(stream.samples.value_or(0)) * stream.sample_time;
-  const double duration = length / result.fold.subints;
-  const Candidate& best = result.best;
-  ArchiveWriter writer(output.temporary, output.name, archived,
-                       PhaseModel::of_period(stream.start + length / 2, best.period,
-                                             best.period * best.acceleration / units::kLightSpeed),
-                       best.dm, bins);
-  const std::vector<int> shifts = cube.time_shifts(result.drift, bins);
-  std::vector<float> profiles(bands * bins);
-  std::vector<float> weights(bands);
-  const auto run = static_cast<float>(1 << std::min(result.fold.level, +kDeepestSum));
-  for (int i = 0; i < result.fold.subints; ++i) {
-    for (int64_t band = 0; band < bands; ++band) {
-      const int64_t row = i * bands + band;
-      weights[band] = 0;
-      for (int b = 0; b < bins; ++b) {
-        const int from = (b + shifts[i] + bins - delays[band]) % bins;
-        const float weight = cube.bins()[row * bins + from].weight;
-        profiles[band * bins + b] = weight > 0 ? cube.centred()[row][from] / (weight * run) : 0;
-        weights[band] += weight / static_cast<float>(bins);
-      }
-    }
-    writer.add({(i + 0.5) * duration, duration, profiles, weights});
-  }
-  writer.close();
 }
 
 }  // namespace feedhorn::pulsar::search

@@ -1,12 +1,13 @@
 #include <memory>
 #include <mutex>
 
-#include "common/parallel.hpp"
 #include "common/ranks.hpp"
 #include "common/text_table.hpp"
 #include "feedhorn/kinds.hpp"
 #include "feedhorn/stage.hpp"
+
 #include "pulsar/fldo/findings.hpp"
+#include "pulsar/fldo/fold_archive.hpp"
 #include "pulsar/search/channels/blocks.hpp"
 
 namespace feedhorn::pulsar::search {
@@ -14,7 +15,6 @@ namespace {
 
 constexpr size_t kMostArchives = 4000;
 constexpr int64_t kMostBandChannels = 32768;  // their 16-bit samples add up within 31 bits
-constexpr double kMostSweep = 1 << 26;
 
 std::vector<Parameter> declared_parameters() {
   return {
@@ -61,6 +61,8 @@ class Fldo : public Stage {
         settings_{parameters_["subints"].integer(), parameters_["subbands"].integer(),
                   parameters_["nbin"].integer(), parameters_["prebin"].text() == "fastest",
                   parameters_["binning"].text() == "split"} {
+    // Only a GPU gains from long spans, which take more memory.
+    if (context_.stream == nullptr) settings_.least_span = 1 << kDeepestLevel;
     host.protect_input(parameters_["candidates"].text());
   }
 
@@ -111,15 +113,15 @@ class Fldo : public Stage {
     fold_the_rest();
     if (!plan_->folds.empty() && job_.cubes == nullptr) upload_plan();
     timed(context_, "fold", [] {});
-    std::vector<FoldResult> results = ranks_.all_gather(own_results());
+    std::vector<FoldResult> results = ranks_.all_gather(folded().results(candidates_));
     std::ranges::sort(results, {}, &FoldResult::position);
     if (ranks_.rank == 0) list_.write(results_csv(results, stream_, geometry_->length));
     if (!archives_.empty()) write_archives(results);
     std::ranges::sort(results, {}, [](const FoldResult& result) {
-      return std::pair(-result.boxcar.snr, result.position);
+      return std::pair(-result.optimum.boxcar.snr, result.position);
     });
     context_.host.record("candidates", results.size());
-    context_.host.record("best_snr", results[0].boxcar.snr);
+    context_.host.record("best_snr", results[0].optimum.boxcar.snr);
     draw(results, outlet);
     return Next::kDone;
   }
@@ -134,23 +136,7 @@ class Fldo : public Stage {
       if (!list.epoch) throw BadInput("epoch must be an MJD, such as 60000.25");
     }
     candidates_ = parse_candidates(read_text(list.name), list);
-    for (const Candidate& candidate : candidates_) {
-      const auto refuse = [&](const std::string& cause) {
-        return BadInput(fmt::format("{}, line {}: {}", list.name, candidate.line, cause));
-      };
-      if (candidate.period < 2 * tick || candidate.period > list.length) {
-        throw refuse(fmt::format(
-            "the period, {:g} s, must lie between two samples, {:g} s, and the {:g} s of {}",
-            candidate.period, 2 * tick, list.length, stream_.origin));
-      }
-      if (candidate.dm * sweep >= samples) {
-        throw refuse(
-            fmt::format("the sweep of DM {:g} takes {:.4g} s, which exceeds the {:.4g} s of {}",
-                        candidate.dm, candidate.dm * sweep * tick, list.length, stream_.origin));
-      }
-      if (candidate.dm * sweep > kMostSweep)
-        throw refuse("the sweep exceeds the limit of 2^26 samples");
-    }
+    check_candidates(candidates_, list, stream_.origin, tick, sweep * tick);
   }
 
   void name_outputs() {
@@ -169,7 +155,7 @@ class Fldo : public Stage {
     const Phase phase(context_.host, "plan");
     std::vector<Strand> strands;
     std::vector<Term> terms;
-    plan_->make_strands(candidates_, strands, terms);
+    plan_->make_strands(candidates_, strands, terms, context_.host.threads());
     const Device& device = context_.device;
     const auto keep = [&]<class T>(const std::vector<T>& values) {
       tables_.push_back(device.upload(values.data(), values.size() * sizeof(T)));
@@ -207,46 +193,12 @@ class Fldo : public Stage {
     history_->clear();
   }
 
-  std::vector<FoldResult> own_results() const {
-    const Phase phase(context_.host, "optimise");
-    std::vector<Limits> limits;
-    for (const Fold& fold : plan_->folds)
-      limits.push_back(geometry_->limits(candidates_[fold.candidate], fold));
-    std::vector<FoldResult> results;
-    for (const auto& [drift, boxcar] : optimise(context_, *plan_, job_.cubes, *geometry_, limits)) {
-      const Fold& fold = plan_->folds[results.size()];
-      results.push_back({fold.candidate, geometry_->moved(candidates_[fold.candidate], drift),
-                         drift, boxcar, fold, limits[results.size()]});
-    }
-    return results;
-  }
-
-  /// Calls work(position, cube) on several threads, for the results that are this rank's.
-  template <class Work>
-  void on_host(std::span<const FoldResult> results, const Work& work) const {
-    const int threads = context_.host.threads();
-    for (int64_t first = 0; first < std::ssize(results); first += threads) {
-      const int64_t count = std::min<int64_t>(threads, std::ssize(results) - first);
-      std::vector<std::vector<Bin>> bins;
-      for (const FoldResult& result : results.subspan(first, count)) {
-        bins.emplace_back();
-        if (result.position % ranks_.count != ranks_.rank) continue;
-        bins.back() = context_.device.download(job_.cubes + result.fold.first_bin,
-                                               plan_->cube_bins(result.fold));
-      }
-      parallel_jobs(threads, count, [&](int64_t i, int /*thread*/) {
-        if (bins[i].empty()) return;
-        HostCube cube(*geometry_);
-        cube.load(results[first + i].fold, results[first + i].limits, bins[i].data());
-        work(first + i, cube);
-      });
-    }
-  }
+  FoldedCubes folded() const { return {context_, *plan_, *geometry_, job_.cubes}; }
 
   void write_archives(const std::vector<FoldResult>& results) const {
     const Phase phase(context_.host, "archives");
     std::mutex writing;
-    on_host(results, [&](int64_t row, const HostCube& cube) {
+    folded().on_host(results, [&](int64_t row, const HostCube& cube) {
       const std::lock_guard lock(writing);
       write_archive(archives_[row], stream_, *plan_, cube, candidates_[row], results[row]);
     });
@@ -258,8 +210,8 @@ class Fldo : public Stage {
     if (ranks_.rank == 0) outlet.emit(results_table(context_.device, results));
     std::vector<std::vector<float>> values(
         std::min(parameters_["plots"].integer(), std::ssize(results)));
-    on_host(std::span(results).first(values.size()), [&](int64_t i, HostCube& cube) {
-      values[i] = panel_values(cube, results[i], plan_->bands());
+    folded().on_host(std::span(results).first(values.size()), [&](int64_t i, HostCube& cube) {
+      values[i] = panel_values(cube, results[i]);
     });
     for (size_t i = 0; i < values.size(); ++i) {
       const std::vector<float> gathered = ranks_.all_gather(values[i]);

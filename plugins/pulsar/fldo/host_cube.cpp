@@ -1,22 +1,56 @@
 #include "pulsar/fldo/host_cube.hpp"
 
+#include <numeric>
+
 namespace feedhorn::pulsar::search {
 
 void HostCube::load(const Fold& fold, const Limits& limits, const Bin* bins) {
-  if (fold.subints != fold_.subints || limits.grid() != grid_) coarse_shifts_.clear();
   fold_ = fold;
-  grid_ = limits.grid();
+  limits_ = limits;
   bins_ = bins;
-  planes_.clear();
-  const int64_t profiles = fold.subints * geometry_.bands();
-  centred_.reshape(profiles, fold.bins);
-  noise_ = centre_profiles(bins, profiles, geometry_.split, centred_);
+  take_off_running_mean(0);
+  centred_.reshape(fold.subints * geometry_.bands(), fold.bins);
+  levels_.assign(fold.subints, {});
+  noise_ = centre_profiles(bins, geometry_.bands(), geometry_.split, centred_, levels_);
 }
 
-std::vector<int> HostCube::time_shifts(const Drift& drift, int bins, bool dithered) const {
+void HostCube::take_off(int64_t profile, std::span<const float> means) {
+  const Bin* own = bins_ + profile * fold_.bins;
+  Bin all{};
+  for (int b = 0; b < fold_.bins; ++b)
+    all = {all.sum + means[b] * own[b].weight, all.weight + own[b].weight};
+  if (!(all.weight > 0)) return;
+  for (int b = 0; b < fold_.bins; ++b)
+    centred_[profile][b] -= (means[b] - all.sum / all.weight) * own[b].weight;
+  centred_.close(profile);
+  planes_.clear();
+}
+
+void HostCube::take_off_running_mean(int window) {
+  window_ = window;
+  planes_.clear();
+}
+
+void HostCube::sum_bands(int subint, std::span<const int> shifts, Rings& sums, int row) const {
+  add_rotated(centred_, subint * geometry_.bands(), 1, shifts, sums[row]);
+  if (window_ > 0) {
+    sums.close(row);
+    const int bins = fold_.bins;
+    const float* kept = sums[row] + bins;
+    const auto at = [&](int b) { return kept[b < 0 ? b + bins : b < bins ? b : b - bins]; };
+    double sum = std::reduce(kept - window_ / 2, kept + window_ / 2 + 1, 0.0);
+    for (int b = 0; b < bins; ++b) {
+      sums[row][b] -= static_cast<float>(sum / window_);
+      sum += at(b + window_ / 2 + 1) - at(b - window_ / 2);
+    }
+  }
+  sums.close(row);
+}
+
+std::vector<int> HostCube::time_shifts(const Drift& drift) const {
   std::vector<int> shifts(fold_.subints);
   for (int i = 0; i < fold_.subints; ++i)
-    shifts[i] = time_shift(drift, i, fold_.subints, bins, dithered);
+    shifts[i] = time_shift(drift, i, fold_.subints, fold_.bins);
   return shifts;
 }
 
@@ -35,9 +69,16 @@ const Rings& HostCube::plane(double dm_drift) {
   if (!is_new) return sums;
   sums.reshape(fold_.subints, fold_.bins);
   const std::vector<int> shifts = band_shifts(dm_drift);
-  for (int i = 0; i < fold_.subints; ++i) {
-    add_rotated(centred_, i * geometry_.bands(), 1, shifts, sums[i]);
-    sums.close(i);
+  for (int i = 0; i < fold_.subints; ++i) sum_bands(i, shifts, sums, i);
+  return sums;
+}
+
+Rings HostCube::band_profiles(const Drift& drift) const {
+  const std::vector<int> shifts = time_shifts(drift);
+  Rings sums(geometry_.bands(), fold_.bins);
+  for (int64_t band = 0; band < geometry_.bands(); ++band) {
+    add_rotated(centred_, band, geometry_.bands(), shifts, sums[band]);
+    sums.close(band);
   }
   return sums;
 }
@@ -45,40 +86,34 @@ const Rings& HostCube::plane(double dm_drift) {
 void HostCube::score(std::vector<Trial>& trials) {
   Rings sums(1, fold_.bins);
   for (Trial& trial : trials) {
-    add_rotated(plane(trial.drift.dm), 0, 1, time_shifts(trial.drift, fold_.bins, trial.smooth),
-                sums[0]);
+    add_rotated(plane(trial.drift.dm), 0, 1, time_shifts(trial.drift), sums[0]);
     const std::span<const float> profile(sums[0], fold_.bins);
-    const FoldNoise noise = noise_.of_even(fold_.bins);
-    trial.score = trial.smooth ? best_power(profile, noise) : best_boxcar(profile, {}, noise).snr;
+    trial.score = best_boxcar(profile, {}, noise_.of_even(fold_.bins)).snr;
   }
 }
 
 void HostCube::search_coarsely(std::vector<Trial>& trials) {
   const int subints = fold_.subints;
-  if (coarse_shifts_.empty()) {
-    for (int i = 0; i < grid_.size(); ++i)
-      std::ranges::copy(time_shifts(grid_.at(i, 0), kCoarseBins),
-                        std::back_inserter(coarse_shifts_));
-  }
+  const CoarseGrid grid = limits_.grid();
+  if (!coarse_ || !coarse_->suits(grid, subints)) coarse_.emplace(grid, subints);
+  const int rows = coarse_->rows();
   std::vector<std::vector<int>> shifts;
   for (const Trial& trial : trials) shifts.push_back(band_shifts(trial.drift.dm));
-  Rings coarse(std::ssize(trials) * subints, kCoarseBins);
+  Rings coarse(std::ssize(trials) * rows, kCoarseBins);
   Rings sums(1, fold_.bins);
   // All DMs of a sub-integration in turn, while its profiles are in the cache.
   for (int i = 0; i < subints; ++i) {
     for (int64_t dm = 0; dm < std::ssize(trials); ++dm) {
-      add_rotated(centred_, i * geometry_.bands(), 1, shifts[dm], sums[0]);
+      sum_bands(i, shifts[dm], sums, 0);
       for (int b = 0; b < kCoarseBins; ++b)
-        coarse[dm * subints + i][b] = coarse_bin(sums[0], fold_.bins, b);
-      coarse.close(dm * subints + i);
+        coarse[dm * rows + i][b] = coarse_bin(sums[0], fold_.bins, b);
+      coarse.close(dm * rows + i);
     }
   }
-  std::vector<float> scores(grid_.size());
+  const auto narrowest = static_cast<int>(divide_up(kCoarseBins, fold_.bins));
   for (int64_t dm = 0; dm < std::ssize(trials); ++dm) {
-    score_coarsely(coarse, dm * subints, subints, coarse_shifts_,
-                   static_cast<int>(divide_up(kCoarseBins, fold_.bins)), scores.data());
-    const auto best = static_cast<int>(std::ranges::max_element(scores) - scores.begin());
-    trials[dm] = {trials[dm].cube, grid_.at(best, trials[dm].drift.dm), scores[best]};
+    const auto [best, score] = coarse_->best_trial(coarse, dm * rows, narrowest);
+    trials[dm] = {trials[dm].cube, grid.at(best, trials[dm].drift.dm), score};
   }
 }
 
@@ -86,7 +121,7 @@ void HostCube::sum_all(const Drift& drift, std::vector<float>& sums,
                        std::vector<float>& weights) const {
   const int bins = fold_.bins;
   const int64_t bands = geometry_.bands();
-  const std::vector<int> in_time = time_shifts(drift, bins);
+  const std::vector<int> in_time = time_shifts(drift);
   const std::vector<int> in_band = band_shifts(drift.dm);
   sums.assign(bins, 0);
   weights.assign(bins, 0);

@@ -2,9 +2,10 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
+#include "pulsar/fldo/coarse_search.hpp"
 #include "pulsar/fldo/optimiser.hpp"
-#include "pulsar/fldo/profile_sums.hpp"
 
 namespace feedhorn::pulsar::search {
 
@@ -15,6 +16,10 @@ class HostCube : public Scorer {
 
   /// `bins` must be kept.
   void load(const Fold& fold, const Limits& limits, const Bin* bins);
+  /// Lowers the bins of one profile by these means, less their own.
+  void take_off(int64_t profile, std::span<const float> means);
+  /// From now on, each sum over sub-bands loses its running mean over an odd number of bins.
+  void take_off_running_mean(int window);
 
   void search_coarsely(std::vector<Trial>& trials) override;
   void score(std::vector<Trial>& trials) override;
@@ -25,25 +30,35 @@ class HostCube : public Scorer {
   std::vector<float> profile(const Drift& drift) const;
 
   /// The bins by which each sub-integration, or each sub-band, is late.
-  std::vector<int> time_shifts(const Drift& drift, int bins, bool dithered = false) const;
+  std::vector<int> time_shifts(const Drift& drift) const;
   std::vector<int> band_shifts(double dm_drift) const;
   /// The sums over sub-bands, for each sub-integration.
   const Rings& plane(double dm_drift);
+  /// The sums over sub-integrations, for each sub-band.
+  Rings band_profiles(const Drift& drift) const;
   /// Each profile's sums, less its mean.
   const Rings& centred() const { return centred_; }
   const Bin* bins() const { return bins_; }
+  const std::vector<Bin>& levels() const { return levels_; }
+  const FoldNoise& noise() const { return noise_; }
+  const Fold& fold() const { return fold_; }
+  const Limits& limits() const { return limits_; }
+  const Geometry& geometry() const { return geometry_; }
 
  private:
+  void sum_bands(int subint, std::span<const int> shifts, Rings& sums, int row) const;
   void sum_all(const Drift& drift, std::vector<float>& sums, std::vector<float>& weights) const;
 
   const Geometry& geometry_;
   Fold fold_;
-  CoarseGrid grid_;
+  Limits limits_;
+  int window_ = 0;
   const Bin* bins_ = nullptr;
   Rings centred_{0, 0};
+  std::vector<Bin> levels_;
   FoldNoise noise_;
   std::map<double, Rings> planes_;
-  std::vector<uint8_t> coarse_shifts_;  ///< kept while cubes have one grid and length
+  std::optional<CoarseSearch> coarse_;  ///< kept while cubes have one grid and length
 };
 
 }  // namespace feedhorn::pulsar::search

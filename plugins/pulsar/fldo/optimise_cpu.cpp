@@ -1,5 +1,5 @@
 #include "common/parallel.hpp"
-#include "pulsar/fldo/host_cube.hpp"
+#include "pulsar/fldo/baseline.hpp"
 
 namespace feedhorn::pulsar::search {
 
@@ -12,7 +12,7 @@ std::vector<Optimum> optimise(const Context& context, const FoldPlan& plan, cons
     HostCube& cube = scorers[thread];
     cube.load(fold, limits[i], cubes + fold.first_bin);
     const Drift drift = best_drifts(cube, {&fold, 1}, limits.subspan(i, 1))[0].drift;
-    optima[i] = {drift, cube.measure(drift)};
+    optima[i] = {drift, cube.measure(drift), level_steps(cube.levels(), cube.noise())};
   });
   return optima;
 }

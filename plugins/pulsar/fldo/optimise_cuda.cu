@@ -1,7 +1,7 @@
 #include <bit>
 
+#include "pulsar/fldo/baseline.hpp"
 #include "pulsar/fldo/optimise_kernels.cuh"
-#include "pulsar/fldo/profile_sums.hpp"
 
 namespace feedhorn::pulsar::search {
 namespace {
@@ -20,12 +20,14 @@ class DeviceScorer : public Scorer {
                                              folds[0].first_bin)),
         band_parts_(context.device.array_of(geometry.band_parts)),
         noise_(context.device.zeroed_array<FoldNoise>(std::ssize(folds))),
+        levels_(context.device.zeroed_array<Bin>(std::ssize(folds) * most_subints_)),
         cubes_{device_folds_.data(), bins,
                centred_.data(),      folds[0].first_bin,
                band_parts_.data(),   static_cast<int>(geometry.bands()),
                noise_.data()} {
     const unsigned warps = std::min(blocks_for(most_subints_ * geometry.bands(), 32), 1024U);
-    launch(context, centre_kernel, dim3(folds.size(), warps), 32, cubes_, geometry.split);
+    launch(context, centre_kernel, dim3(folds.size(), warps), 32, cubes_, geometry.split,
+           levels_.data(), most_subints_);
   }
 
   void search_coarsely(std::vector<Trial>& trials) override {
@@ -61,11 +63,15 @@ class DeviceScorer : public Scorer {
            stride, sums.data());
     const std::vector<float> profiles = device.download(sums.data(), sums.size());
     const std::vector<FoldNoise> noise = device.download(noise_.data(), noise_.size());
+    const std::vector<Bin> levels = device.download(levels_.data(), levels_.size());
     for (size_t i = 0; i < best.size(); ++i) {
       const auto row = [&](size_t at) {
         return std::span(profiles).subspan(at * stride, folds_[i].bins);
       };
-      optima.push_back({best[i].drift, best_boxcar(row(2 * i), row(2 * i + 1), noise[i].mean())});
+      optima.push_back(
+          {best[i].drift, best_boxcar(row(2 * i), row(2 * i + 1), noise[i].mean()),
+           level_steps({&levels[i * most_subints_], static_cast<size_t>(most_subints_)},
+                       noise[i].mean())});
     }
   }
 
@@ -85,12 +91,12 @@ class DeviceScorer : public Scorer {
     std::vector<Plane> planes;
     std::vector<Probe> probes;
     int64_t size = 0;
-    for (const auto& [cube, drift, score, smooth] : trials) {
+    for (const auto& [cube, drift, score] : trials) {
       if (planes.empty() || planes.back().cube != cube || planes.back().dm != drift.dm) {
         planes.push_back({cube, limits_[cube].grid(), drift.dm, size});
         size += folds_[cube].subints * folds_[cube].bins;
       }
-      probes.push_back({static_cast<int>(planes.size()) - 1, smooth, drift});
+      probes.push_back({static_cast<int>(planes.size()) - 1, drift});
     }
     fill(planes_, planes);
     reserve(sums_, size);
@@ -107,6 +113,7 @@ class DeviceScorer : public Scorer {
   Array<float> centred_;
   Array<double> band_parts_;
   Array<FoldNoise> noise_;
+  Array<Bin> levels_;
   DeviceCubes cubes_;
   Array<Plane> planes_;
   Array<Probe> probes_;

@@ -30,7 +30,7 @@ struct Plane {
 
 struct Probe {
   int plane;
-  bool smooth;
+
   Drift drift;
 };
 
@@ -58,8 +58,8 @@ __device__ float sum_shifted(int rows, const Shift& shift, const Summand& term) 
   return sum;
 }
 
-/// A thread takes a profile, and blockIdx.x is the cube.
-__global__ void centre_kernel(DeviceCubes cubes, bool split) {
+/// A thread takes a profile, and blockIdx.x is the cube. `levels` are [cube][most_subints].
+__global__ void centre_kernel(DeviceCubes cubes, bool split, Bin* levels, int most_subints) {
   const Fold fold = cubes.folds[blockIdx.x];
   const int bins = fold.bins;
   FoldNoise noise;
@@ -68,6 +68,9 @@ __global__ void centre_kernel(DeviceCubes cubes, bool split) {
     const Bin* own = cubes.bins + cubes.start(fold, 0, profile);
     Bin all{};
     for (int b = 0; b < bins; ++b) all = {all.sum + own[b].sum, all.weight + own[b].weight};
+    Bin& subint = levels[blockIdx.x * most_subints + profile / cubes.bands];
+    atomicAdd(&subint.sum, all.sum);
+    atomicAdd(&subint.weight, all.weight);
     const float mean = all.weight > 0 ? all.sum / all.weight : 0;
     const auto weight = [&](int b) { return own[wrapped(b, bins)].weight; };
     const auto sum = [&](int b) { return own[wrapped(b, bins)].sum - mean * weight(b); };
@@ -151,7 +154,7 @@ __global__ void coarse_kernel(DeviceCubes cubes, const Plane* planes, const floa
   if (threadIdx.x == 0) atomicMax(best + blockIdx.x, own_best);
 }
 
-/// pdmp's S/N or the excess power of a probe, with even weights.
+/// pdmp's S/N of a probe, with even weights.
 __global__ void score_kernel(DeviceCubes cubes, const Plane* planes, const float* sums,
                              const Probe* probes, float* scores) {
   __shared__ float totals[kMostBins + 1];
@@ -165,8 +168,7 @@ __global__ void score_kernel(DeviceCubes cubes, const Plane* planes, const float
   for (int first = 0; first < bins; first += 32) {
     const int bin = first + threadIdx.x;
     float total = sum_shifted(
-        fold.subints,
-        [&](int i) { return time_shift(probe.drift, i, fold.subints, bins, probe.smooth); },
+        fold.subints, [&](int i) { return time_shift(probe.drift, i, fold.subints, bins); },
         [&](int i, int shift) {
           return bin < bins ? sums[i * bins + wrapped(bin + shift, bins)] : 0;
         });
@@ -190,13 +192,6 @@ __global__ void score_kernel(DeviceCubes cubes, const Plane* planes, const float
   const FoldNoise noise = cubes.noise[plane.cube].mean().of_even(bins);
   float score = 0;
   for (int width = 1; width <= bins / 2; width = wider(width)) {
-    if (probe.smooth) {
-      float squares = 0;
-      for (int b = threadIdx.x; b < bins; b += 32) squares += window(b, width) * window(b, width);
-      squares = over_warp(squares, [](float a, float b) { return a + b; });
-      score = fmaxf(score, excess_power(squares, noise.broad * width, width, bins));
-      continue;
-    }
     const float variance = (noise.broad * width - noise.narrow) * (1 + 1.0F * width / bins);
     if (variance > 0)
       score = fmaxf(score, (highest_window(width, 1) + depth * width) / sqrtf(variance));

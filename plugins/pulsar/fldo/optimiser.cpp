@@ -1,5 +1,6 @@
 #include "pulsar/fldo/optimiser.hpp"
 
+#include <numeric>
 #include <tuple>
 
 namespace feedhorn::pulsar::search {
@@ -7,7 +8,6 @@ namespace {
 
 constexpr size_t kPeaksFollowed = 3;
 constexpr int kMostMoves = 4;
-constexpr double kBrightSnr = 25;
 
 /// Up to `most` steps to each side, within the limits.
 std::vector<double> axis(double centre, double step, int most, double lowest, double highest) {
@@ -26,7 +26,7 @@ void add_neighbours(const Trial& from, double step, const Limits& limits,
   for (const double dm : axis(at.dm, step, 1, low.dm, high.dm)) {
     for (const double linear : axis(at.linear, step, 1, low.linear, high.linear)) {
       for (const double quadratic : axis(at.quadratic, step, 1, low.quadratic, high.quadratic))
-        trials.push_back({from.cube, {linear, quadratic, dm}, 0, from.smooth});
+        trials.push_back({from.cube, {linear, quadratic, dm}});
     }
   }
 }
@@ -70,9 +70,10 @@ CoarseGrid Limits::grid() const {
           1 + 2 * static_cast<int>(highest.quadratic / kCoarseStep)};
 }
 
-Geometry::Geometry(const FoldPlan& plan, int64_t samples, double sample_time,
+Geometry::Geometry(const FoldPlan& plan, int64_t its_samples, double sample_time,
                    const FoldSettings& settings, double its_reach)
-    : length(static_cast<double>(samples) * sample_time),
+    : samples(static_cast<double>(its_samples)),
+      length(samples * sample_time),
       sweep(std::ranges::max(plan.lags) * sample_time),
       reach(its_reach),
       split(settings.split) {
@@ -81,11 +82,15 @@ Geometry::Geometry(const FoldPlan& plan, int64_t samples, double sample_time,
 }
 
 Candidate Geometry::moved(const Candidate& start, const Drift& drift) const {
-  const double faster = -drift.linear / length;
+  // Sub-integrations are cut by the time of arrival. So the middle of the file comes early in all
+  // but the highest channel, and a new period also shifts the sub-bands.
+  const double early =
+      start.dm * sweep * std::reduce(band_parts.begin(), band_parts.end()) / bands();
+  const double faster = -(drift.linear + 8 * drift.quadratic * early / length) / length;
   const double period = 1 / (1 / start.period + faster);
   const double curve = start.acceleration / (2 * units::kLightSpeed * start.period) +
                        drift.quadratic * 4 / (length * length);
-  // Sub-integrations are cut by the time of arrival, so a new period also shifts the sub-bands.
+
   const double dm = sweep > 0 ? (start.dm / start.period + drift.dm / sweep) * period : start.dm;
   return {period, band_parts.size() > 1 ? std::max(dm, 0.0) : start.dm,
           drift.linear == 0 && drift.quadratic == 0 ? start.acceleration
@@ -126,12 +131,7 @@ std::vector<Trial> best_drifts(Scorer& scorer, std::span<const Fold> folds,
       Climb& climb = climbs[cube];
       if (!std::exchange(climb.moved, false) || ++climb.moves > kMostMoves) {
         climb = {climb.step / 2};
-        const bool smooth = best[cube].smooth;
-        if (climb.step * folds[cube].bins <= (smooth ? 0.25 : 0.5)) {
-          if (smooth || best[cube].score < kBrightSnr) continue;
-          best[cube] = {best[cube].cube, best[cube].drift, 0, true};
-          climb = {kCoarseStep / 4};
-        }
+        if (climb.step * folds[cube].bins <= 0.5) continue;
       }
       add_neighbours(best[cube], climb.step, limits[cube], trials);
     }

@@ -25,6 +25,7 @@ struct Geometry {
   /// The candidate whose pulse stands still where that of `start` drifts so.
   Candidate moved(const Candidate& start, const Drift& drift) const;
 
+  double samples;
   double length;                   ///< seconds
   double sweep;                    ///< seconds for a unit of DM
   std::vector<double> band_parts;  ///< of the sweep, for each sub-band
@@ -36,7 +37,6 @@ struct Trial {
   int cube = 0;  ///< among those of the scorer
   Drift drift = {};
   double score = 0;
-  bool smooth = false;  ///< the score is the excess power, which pins a bright pulse down better
 };
 
 /// Sums some cubes along drifts. Trials come by cube, and those of one DM follow each other.
@@ -45,7 +45,7 @@ class Scorer {
   virtual ~Scorer() = default;
   /// Moves each trial to the best point of its cube's coarse grid, at its DM.
   virtual void search_coarsely(std::vector<Trial>& trials) = 0;
-  /// pdmp's S/N or the excess power, with the weights taken to be even.
+  /// pdmp's S/N, with the weights taken to be even.
   virtual void score(std::vector<Trial>& trials) = 0;
 };
 
@@ -55,7 +55,8 @@ std::vector<Trial> best_drifts(Scorer& scorer, std::span<const Fold> folds,
 
 struct Optimum {
   Drift drift;
-  Boxcar boxcar;  ///< with the weights of each bin
+  Boxcar boxcar;           ///< with the weights of each bin
+  double level_steps = 0;  ///< as the function of that name gives them
 };
 
 /// For each fold of the plan. `cubes` are on the device, which has its own code for this.

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <span>
 
+#include "common/parallel.hpp"
 #include "feedhorn/comm.hpp"
 
 namespace feedhorn::pulsar::search {
@@ -49,11 +50,10 @@ FoldPlan::FoldPlan(const std::vector<Candidate>& candidates, std::vector<double>
                      level, static_cast<int32_t>(bins), static_cast<int32_t>(subints), i});
     reach = std::max(reach, candidates[i].dm * band_sweep + (1 << level));
   }
-  std::ranges::sort(folds, {},
-                    [](const Fold& fold) { return std::pair(fold.level, fold.candidate); });
+  std::ranges::sort(folds, {}, &Fold::order);
   for (Fold& fold : folds) fold.first_bin = std::exchange(all_bins, all_bins + cube_bins(fold));
   overlap = round_up(static_cast<int64_t>(reach) + 1, 64);
-  span = std::max<int64_t>(16384, std::bit_ceil<uint64_t>(overlap));
+  span = std::max<int64_t>(settings.least_span, std::bit_ceil<uint64_t>(overlap));
 }
 
 double FoldPlan::band_lag(int64_t band) const {
@@ -62,30 +62,31 @@ double FoldPlan::band_lag(int64_t band) const {
 }
 
 void FoldPlan::make_strands(const std::vector<Candidate>& candidates, std::vector<Strand>& strands,
-                            std::vector<Term>& terms) const {
-  for (const Fold& fold : folds) {
-    const double dm = candidates[fold.candidate].dm;
+                            std::vector<Term>& terms, int threads) const {
+  strands.resize(folds.size() * bands() * 2);
+  terms.resize(folds.size() * lags.size());
+  parallel_jobs(threads, std::ssize(folds), [&](int64_t i, int /*thread*/) {
+    const Fold& fold = folds[i];
+    auto next = static_cast<int32_t>(i * std::ssize(lags));
+const double dm = candidates[fold.candidate].dm;
     const double width = 1 << fold.level;
     for (int64_t band = 0; band < bands(); ++band) {
       const std::span own(lags.begin() + band_starts[band], lags.begin() + band_starts[band + 1]);
       const double least = std::ranges::min(own);
       for (const int32_t half : {0, 1}) {
-        Strand strand{.first_term = static_cast<int32_t>(terms.size())};
+        Strand strand{.first_term = next};
         for (int32_t row = 0; row < std::ssize(own); ++row) {
           const auto halves =
               static_cast<int32_t>(std::floor(2 * dm * (own[row] - least) / width + 0.5));
           if (halves % 2 != half) continue;
           const int32_t delay = halves / 2;
-          terms.push_back({row, delay});
+          terms[next++] = {row, delay};
           strand.delay += dm * own[row] - delay * width;
           strand.reach = std::max(strand.reach, delay);
           ++strand.terms;
         }
         strand.delay /= std::max(strand.terms, 1);
-        strands.push_back(strand);
-      }
-    }
-  }
+        strands[(i * bands() + band) * 2 + half] = strand; } } });
 }
 
 }  // namespace feedhorn::pulsar::search

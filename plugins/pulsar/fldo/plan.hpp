@@ -19,6 +19,7 @@ struct FoldSettings {
   int64_t subints = 64, bands = 64, most_bins = 512;
   bool fastest = false;  ///< the coarser pre-binning
   bool split = false;
+  int64_t least_span = 16384;  ///< samples to fold at a time
 };
 
 /// The samples are added in runs of 2^level. `period` is in samples.
@@ -40,6 +41,8 @@ struct Fold {
   int32_t level = 0, bins = 0, subints = 0;
   int32_t candidate = 0;
   int64_t first_bin = 0;  ///< of its cube, which is [sub-integration][sub-band][bin]
+
+  std::pair<int32_t, int32_t> order() const { return {level, candidate}; }
 
   /// For `count` binned samples, the first of which begins at `u`.
   FH_PORTABLE PhaseRamp ramp(double u, int count) const {
@@ -91,7 +94,7 @@ struct FoldJob {
     const int64_t next = divide_up((subint + 1) * file_samples, fold.subints);
     return {static_cast<int32_t>(subint),
             static_cast<int32_t>(
-                std::min<int64_t>(divide_up(next - origin, 1 << fold.level), INT32_MAX))};
+                std::min<int64_t>(((next - origin - 1) >> fold.level) + 1, INT32_MAX))};
   }
 };
 
@@ -117,10 +120,13 @@ class FoldPlan {
 
   int64_t bands() const { return std::ssize(band_starts) - 1; }
   int64_t cube_bins(const Fold& fold) const { return fold.subints * bands() * fold.bins; }
+  bool has(const Fold& fold) const {
+    return std::ranges::binary_search(folds, fold.order(), {}, &Fold::order);
+  }
   /// The mean over a sub-band's channels.
   double band_lag(int64_t band) const;
   void make_strands(const std::vector<Candidate>& candidates, std::vector<Strand>& strands,
-                    std::vector<Term>& terms) const;
+                    std::vector<Term>& terms, int threads) const;
 
   std::vector<double> lags;
   std::vector<int32_t> band_starts;  ///< and the end of the last

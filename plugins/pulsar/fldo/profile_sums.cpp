@@ -52,19 +52,23 @@ FoldNoise noise_of(const float* sums, const float* weights, int count, bool spli
   return noise_from(products, count, split);
 }
 
-FoldNoise centre_all(const Bin* cube, int64_t profiles, bool split, Rings& centred) {
+FoldNoise centre_all(const Bin* cube, int64_t bands, bool split, Rings& centred,
+                     std::span<Bin> levels) {
   const int bins = centred.bins();
   Rings work(1, bins);
   float* weights = work[0];
   FoldNoise noise;
-  for (int64_t p = 0; p < profiles; ++p, cube += bins) {
+  for (int64_t p = 0; p < bands * std::ssize(levels); ++p, cube += bins) {
     float* sums = centred[p];
     for (int b = 0; b < bins; ++b) {
       sums[b] = cube[b].sum;
       weights[b] = cube[b].weight;
     }
     const float weight = sum_of(weights, bins);
-    const float mean = weight > 0 ? sum_of(sums, bins) / weight : 0;
+    const float sum = sum_of(sums, bins);
+    Bin& level = levels[p / bands];
+    level = {level.sum + sum, level.weight + weight};
+    const float mean = weight > 0 ? sum / weight : 0;
     for (int b = 0; b < bins; ++b) sums[b] -= mean * weights[b];
     centred.close(p);
     work.close(0);
@@ -75,58 +79,30 @@ FoldNoise centre_all(const Bin* cube, int64_t profiles, bool split, Rings& centr
   return noise.mean();
 }
 
-void add_rows(const Rings& rows, int64_t first, int64_t step, std::span<const int> shifts,
-              float* to) {
+template <int Vectors>
+HWY_INLINE void add_vectors(const float* rows, int64_t stride, std::span<const int> shifts,
+                            float* to) {
   const Floats d;
-  constexpr int kVectors = 4;
-  const int64_t stride = step * 2 * rows.bins();
-  for (int at = 0; at < rows.bins(); at += kVectors * kLanes) {
-    std::array<hn::Vec<Floats>, kVectors> sums;
-    sums.fill(hn::Zero(d));
-    for (int64_t i = 0; i < std::ssize(shifts); ++i) {
-      const float* from = rows[first] + i * stride + shifts[i] + at;
-      for (int v = 0; v < kVectors; ++v)
-        sums[v] = hn::Add(sums[v], hn::LoadU(d, from + v * kLanes));
-    }
-    for (int v = 0; v < kVectors; ++v) hn::StoreU(sums[v], d, to + at + v * kLanes);
+  std::array<hn::Vec<Floats>, Vectors> sums;
+  sums.fill(hn::Zero(d));
+  for (const int shift : shifts) {
+    for (int v = 0; v < Vectors; ++v)
+      sums[v] = hn::Add(sums[v], hn::LoadU(d, rows + shift + v * kLanes));
+    rows += stride;
   }
+  for (int v = 0; v < Vectors; ++v) hn::StoreU(sums[v], d, to + v * kLanes);
 }
 
-void score_trials(const Rings& rows, int64_t first, int count, std::span<const uint8_t> shifts,
-                  int narrowest, float* scores) {
-  const Floats d;
-  constexpr int kVectors = kCoarseBins / kLanes;
-  const int64_t trials = std::ssize(shifts) / count;
-  // Two passes, as reading a profile at other offsets just after writing it would stall.
-  std::vector<float> profiles(trials * 2 * kCoarseBins);
-  for (int64_t trial = 0; trial < trials; ++trial) {
-    std::array<hn::Vec<Floats>, kVectors> sums;
-    sums.fill(hn::Zero(d));
-    const float* row = rows[first];
-    for (int i = 0; i < count; ++i, row += 2 * kCoarseBins) {
-      const float* from = row + shifts[trial * count + i];
-      for (int v = 0; v < kVectors; ++v)
-        sums[v] = hn::Add(sums[v], hn::LoadU(d, from + v * kLanes));
-    }
-    for (int v = 0; v < 2 * kVectors; ++v)
-      hn::StoreU(sums[v % kVectors], d, &profiles[trial * 2 * kCoarseBins + v * kLanes]);
-  }
-  std::array<float, kCoarseBins / 2> scales{};
-  for (int width = 1; width < kCoarseBins / 2; width = wider(width)) {
-    scales[width] = coarse_scale(width, narrowest);
-  }
-  for (int64_t trial = 0; trial < trials; ++trial) {
-    auto best = hn::Zero(d);
-    for (int at = 0; at < kCoarseBins; at += kLanes) {
-      auto sum = hn::Zero(d);
-      const float* from = &profiles[trial * 2 * kCoarseBins + at];
-#pragma GCC unroll 13
-      for (int width = 1; width <= 13; ++width) {
-        sum = hn::Add(sum, hn::LoadU(d, from + width - 1));
-        best = hn::Max(best, hn::Mul(sum, hn::Set(d, scales[width])));
-      }
-    }
-    scores[trial] = hn::GetLane(hn::MaxOfLanes(d, best));
+void add_rows(const Rings& rows, int64_t first, int64_t step, std::span<const int> shifts,
+              float* to) {
+  const int64_t stride = step * 2 * rows.bins();
+  for (int at = 0; at < rows.bins(); at += 4 * kLanes) {
+    const int64_t left = divide_up(rows.bins() - at, kLanes);
+    const auto add = left == 1   ? add_vectors<1>
+                     : left == 2 ? add_vectors<2>
+                     : left == 3 ? add_vectors<3>
+                                 : add_vectors<4>;
+    add(rows[first] + at, stride, shifts, to + at);
   }
 }
 
@@ -190,40 +166,19 @@ namespace {
 
 HWY_EXPORT(centre_all);
 HWY_EXPORT(add_rows);
-HWY_EXPORT(score_trials);
 
 HWY_EXPORT(search_boxcars);
 
 }  // namespace
 
-FoldNoise centre_profiles(const Bin* bins, int64_t profiles, bool split, Rings& centred) {
-  return HWY_DYNAMIC_DISPATCH(centre_all)(bins, profiles, split, centred);
+FoldNoise centre_profiles(const Bin* bins, int64_t bands, bool split, Rings& centred,
+                          std::span<Bin> levels) {
+  return HWY_DYNAMIC_DISPATCH(centre_all)(bins, bands, split, centred, levels);
 }
 
 void add_rotated(const Rings& rows, int64_t first, int64_t step, std::span<const int> shifts,
                  float* to) {
   HWY_DYNAMIC_DISPATCH(add_rows)(rows, first, step, shifts, to);
-}
-
-void score_coarsely(const Rings& rows, int64_t first, int count, std::span<const uint8_t> shifts,
-                    int narrowest, float* scores) {
-  HWY_DYNAMIC_DISPATCH(score_trials)(rows, first, count, shifts, narrowest, scores);
-}
-
-double best_power(std::span<const float> sums, FoldNoise noise) {
-  const auto bins = static_cast<int>(sums.size());
-  std::vector<float> totals(2 * bins + 1);
-  for (int b = 0; b < 2 * bins; ++b) totals[b + 1] = totals[b] + sums[b < bins ? b : b - bins];
-  float best = 0;
-  for (int width = 1; width <= bins / 2; width = wider(width)) {
-    float squares = 0;
-#pragma omp simd reduction(+ : squares)
-    for (int b = 0; b < bins; ++b)
-      squares += (totals[b + width] - totals[b]) * (totals[b + width] - totals[b]);
-    best =
-        std::max(best, excess_power(squares, static_cast<float>(noise.broad * width), width, bins));
-  }
-  return best;
 }
 
 Boxcar best_boxcar(std::span<const float> sums, std::span<const float> weights, FoldNoise noise) {

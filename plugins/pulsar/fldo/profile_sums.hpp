@@ -31,21 +31,14 @@ class Rings {
 };
 
 /// Takes each profile's weighted mean off it, and measures the noise as pdmp does, in the half
-/// turn with the lowest sum. Splitting samples makes neighbouring bins share noise.
-FoldNoise centre_profiles(const Bin* bins, int64_t profiles, bool split, Rings& centred);
+/// turn with the lowest sum. `levels` gets the totals of each sub-integration.
+FoldNoise centre_profiles(const Bin* bins, int64_t bands, bool split, Rings& centred,
+                          std::span<Bin> levels);
 
 /// to[b] = the sum over i of rows[first + i * step][b + shifts[i]], where shifts are below `bins`.
-/// It may write up to 63 values more.
+/// It may write up to 15 values more.
 void add_rotated(const Rings& rows, int64_t first, int64_t step, std::span<const int> shifts,
                  float* to);
-
-/// For each trial, the best boxcar of the sum of `rows`, in any unit. `rows` have kCoarseBins bins
-/// and no mean, and `shifts` are [trial][row].
-void score_coarsely(const Rings& rows, int64_t first, int count, std::span<const uint8_t> shifts,
-                    int narrowest, float* scores);
-
-/// The largest excess_power of a profile with even weights and no mean.
-double best_power(std::span<const float> sums, FoldNoise noise);
 
 /// pdmp's S/N of a profile of weighted sums. Empty `weights` are all 1.
 Boxcar best_boxcar(std::span<const float> sums, std::span<const float> weights, FoldNoise noise);

@@ -17,13 +17,14 @@ FH_PORTABLE inline int shift_of(double turns, int bins) {
   return shift == bins ? 0 : shift;
 }
 
-/// The bins by which a sub-integration is late. `dithered` rounds each at another fraction, so that
-/// the sum of them answers to drifts of less than a bin, and is smeared alike at all drifts.
-FH_PORTABLE inline int time_shift(const Drift& drift, int subint, int subints, int bins,
-                                  bool dithered = false) {
+/// The turns by which a sub-integration is late.
+FH_PORTABLE inline double lateness(const Drift& drift, int subint, int subints) {
   const double x = (2.0 * subint + 1) / subints - 1;
-  const double dither = dithered ? ((subint * 21 % 34 - 16.5) / 34 + (subint % 2 - 0.5)) / bins : 0;
-  return shift_of(x * (drift.linear / 2 + drift.quadratic * x) + dither, bins);
+  return x * (drift.linear / 2 + drift.quadratic * x);
+}
+
+FH_PORTABLE inline int time_shift(const Drift& drift, int subint, int subints, int bins) {
+  return shift_of(lateness(drift, subint, subints), bins);
 }
 
 inline constexpr int kCoarseBins = 32;
@@ -100,13 +101,6 @@ struct FoldNoise {
 
 /// The noise is measured in half a turn, unless the lowest of so few bins would bias it.
 FH_PORTABLE constexpr int noise_bins(int bins) { return bins < 16 ? bins : bins / 2; }
-
-/// How far the squares of all boxcars of one width add up to more than noise of this variance
-/// gives.
-FH_PORTABLE inline float excess_power(float squares, float variance, int width, int bins) {
-  const auto count = static_cast<float>(bins);
-  return (squares / variance - count) / std::sqrt(static_cast<float>(width) * count);
-}
 
 /// Where the half turn with the lowest sum starts. value(bin) must wrap once.
 template <class Function>

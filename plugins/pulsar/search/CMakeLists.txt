@@ -1,7 +1,8 @@
 # Host code is compiled once, and linked with each device's kernels.
 add_library(channels-host OBJECT channels/blocks.cpp channels/history.cpp)
 add_library(incoherent-host OBJECT dedisp/incoherent.cpp)
-add_library(search-planning STATIC dedisp/plan.cpp find-pulses/clusters.cpp find-pulses/findings.cpp)
+add_library(search-planning STATIC dedisp/plan.cpp dedisp/stagings.cpp find-pulses/clusters.cpp
+  find-pulses/findings.cpp)
 foreach(library channels-host incoherent-host search-planning)
   target_link_libraries(${library} PUBLIC pulsar-common)
 endforeach()

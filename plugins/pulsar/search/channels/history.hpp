@@ -17,14 +17,15 @@ struct alignas(8) Term {
   int32_t row, delay;
 };
 
-/// Sums are made in pieces of this many samples, and so read and write beyond what is asked for.
+/// Sums are made in pieces, and so write up to this many samples more than are asked for, and read
+/// up to twice that.
 inline constexpr int64_t kSumPiece = 512;
 
 /// Hands out consecutive spans of a stream once the samples that follow them are there too.
 /// Samples are never changed once they are written, so the tensor may be passed on.
 class History {
  public:
-  /// A span may be read from one sample before it to `reach` after it, and, with values that mean
+  /// A span may be read from two samples before it to `reach` after it, and, with values that mean
   /// nothing, to `slack` beyond that. `span` is a multiple of 64.
   History(Context context, int64_t channels, int64_t span, int64_t reach, int64_t slack,
           int64_t block_samples, uint8_t rest_level);

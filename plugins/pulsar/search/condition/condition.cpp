@@ -1,9 +1,10 @@
 #include <fmt/core.h>
 
-#include <charconv>
+#include <cmath>
 #include <numeric>
 #include <optional>
 
+#include "common/text.hpp"
 #include "feedhorn/stage.hpp"
 #include "pulsar/search/channels/blocks.hpp"
 #include "pulsar/search/condition/bandpass.hpp"
@@ -12,12 +13,10 @@ namespace feedhorn::pulsar::search {
 namespace {
 
 std::optional<int64_t> channel_in(std::string_view text) {
-  while (text.starts_with(' ')) text.remove_prefix(1);
-  while (text.ends_with(' ')) text.remove_suffix(1);
-  int64_t channel = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), channel);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return channel;
+  const std::optional<double> number = parse_number(text);
+  if (!number || !(*number >= 0 && *number < 1e9) || *number != std::floor(*number))
+    return std::nullopt;
+  return static_cast<int64_t>(*number);
 }
 
 std::vector<bool> mask_of(const Value& ranges, const Observation& stream) {
@@ -91,7 +90,8 @@ class Condition : public Stage {
 
   Next finish(const Outlet& outlet) override {
     if (cutter_) cutter_->flush([&](const Block& block) { emit(block, outlet); });
-    if (bandpass_) report(bandpass_->flagged_fractions());
+    held_ = {};
+ if (bandpass_) report(bandpass_->flagged_fractions());
     return Next::kDone;
   }
 
@@ -101,6 +101,9 @@ class Condition : public Stage {
   void emit(const Block& block, const Outlet& outlet) {
     if (!bandpass_) bandpass_.emplace(context_, mask_, parameters_["flag"].boolean());
     const Tensor bytes = context_.device.tensor({}, {block.samples, block.channels});
+    // A buffer that returns to the pool is busy until all kernels queued so far have run. If the
+    // next upload gets the last one, it thus need not wait for this block's.
+    if (context_.stream != nullptr) held_ = bytes;
     bandpass_->condition(block, parameters_["zero_dm"].boolean(), bytes.data<uint8_t>());
     outlet.emit(sample_packet(bytes, block.first_sample, block.samples));
   }
@@ -125,6 +128,7 @@ class Condition : public Stage {
   std::vector<bool> mask_;
   std::optional<BlockCutter> cutter_;
   std::optional<Bandpass> bandpass_;
+ Tensor held_;
 };
 
 }  // namespace

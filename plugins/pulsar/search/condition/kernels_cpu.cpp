@@ -157,7 +157,6 @@ template <class T>
 void correct_rows(const T* data, const uint8_t* lost, int64_t samples, int64_t channels,
                   const Correction& correction, float position, bool zero_dm, uint8_t* to) {
   std::vector<float> offset(channels);
-
   for (int64_t c = 0; c < channels; ++c) {
     offset[c] = correction.offset[c] + position * correction.ramp[c];
   }

@@ -1,36 +1,18 @@
 // Carries out a plan. Each device has its own code.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "pulsar/search/dedisp/plan.hpp"
 
 namespace feedhorn::pulsar::search {
 
-struct DeviceSums {
-  DeviceSums(const Device& device, const Sums& sums)
-      : terms(device.array_of(sums.terms)),
-        starts(device.array_of(sums.starts)),
-        count(sums.count()) {}
-
-  Array<Term> terms;
-  Array<int32_t> starts;
-  int64_t count;
-};
-
-struct DeviceBatch {
-  DeviceBatch(const Device& device, const Batch& batch)
-      : first_dm(batch.first_dm),
-        spread(batch.spread),
-        bands(device, batch.bands),
-        series(device, batch.series) {}
-
-  int64_t first_dm, spread;
-  DeviceSums bands, series;
-};
-
 /// Writes series[dm * stride + time] for `samples` times, which is a multiple of kSumPiece.
-void dedisperse(const Context& context, const std::vector<DeviceBatch>& batches,
-                const ChannelRows& channels, int64_t samples, float* series, int64_t stride);
+using Dedisperser = std::function<void(const ChannelRows& channels, int64_t samples, float* series,
+                                       int64_t stride)>;
+
+/// For channels of bytes, or else of floats.
+Dedisperser make_dedisperser(const Context& context, std::vector<Batch> batches, bool bytes);
 
 }  // namespace feedhorn::pulsar::search

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-
 #include <cmath>
 
 #include "common/ranks.hpp"
@@ -29,8 +28,8 @@ class Incoherent : public Stage {
     if (inputs[0].has("least_noise")) stream_.least_noise = inputs[0]["least_noise"].real();
     lags_ = lags_of(stream_.band);
     stream_.dms = chosen_dms();
-    for (const double dm : stream_.dms)
-      stream_.sweeps.push_back(std::llround(dm * std::ranges::max(lags_)));
+    const double sweep = std::ranges::max(lags_);
+    for (const double dm : stream_.dms) stream_.sweeps.push_back(std::llround(dm * sweep));
     stream_.share = Ranks(context_.host).share(std::ssize(stream_.dms));
     context_.host.record("dms", stream_.dms.size());
     context_.host.record("dm_max", stream_.dms.back());
@@ -96,7 +95,6 @@ class Incoherent : public Stage {
 
   std::vector<double> listed_dms() const {
     std::vector<double> dms;
-
     for (const Value& dm : parameters_["dm"].items()) dms.push_back(dm.real());
     std::ranges::sort(dms);
     dms.erase(std::unique(dms.begin(), dms.end()), dms.end());
@@ -154,16 +152,17 @@ class Incoherent : public Stage {
   }
 
   void emit_span(const Outlet& outlet) {
-    if (batches_.empty()) {
+    const ChannelRows rows = history_->rows();
+    Dedisperser& dedisperse = rows.bytes ? of_bytes_ : of_floats_;
+    if (!dedisperse) {
       const Phase phase(context_.host, "plan");
       const auto own = std::span(stream_.dms).subspan(stream_.share.first, stream_.share.count);
-      for (const Batch& batch : plan_batches(own, lags_, is_exact()))
-        batches_.emplace_back(context_.device, batch);
+      dedisperse = make_dedisperser(
+          context_, plan_batches(own, lags_, is_exact(), context_.host.threads()), rows.bytes);
     }
     const Phase phase(context_.host, "sum");
     const Tensor values = context_.device.tensor(DataType::real(32), {stream_.share.count, span_});
-    dedisperse(context_, batches_, history_->rows(),
-               std::min(span_, round_up(history_->end() - history_->first(), kSumPiece)),
+    dedisperse(rows, std::min(span_, round_up(history_->end() - history_->first(), kSumPiece)),
                values.data<float>(), span_);
     Packet packet;
     packet.meta.set("first_sample", history_->first()).set("data_end", history_->end());
@@ -183,7 +182,7 @@ class Incoherent : public Stage {
   bool attach_channels_ = false;
   std::unique_ptr<BlockCutter> cutter_;
   std::unique_ptr<History> history_;
-  std::vector<DeviceBatch> batches_;
+  Dedisperser of_bytes_, of_floats_;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "common/parallel.hpp"
 #include "pulsar/common/dispersion.hpp"
 
 namespace feedhorn::pulsar::search {
@@ -45,37 +46,46 @@ std::vector<SubBand> sub_bands_of(const std::vector<double>& lags, double span) 
 
 int32_t nearest(double value) { return static_cast<int32_t>(std::floor(value + 0.5)); }
 
-/// A set of DMs shares each sub-band, summed at the set's middle DM. That sum is made twice, half
-/// a sample apart, so that placing it costs a quarter of a sample at most.
+/// A set of DMs shares each sub-band, summed at the set's middle DM. It is given twice, half a
+/// sample apart, so that placing it costs a quarter of a sample at most.
 void add_sub_band(const SubBand& band, const std::vector<double>& lags, std::span<const double> set,
                   Batch& batch, Term* series_terms, int64_t terms_stride) {
   const double middle_dm = (set.front() + set.back()) / 2;
   const auto half_samples = [&](double dm) {
     return nearest(2 * (dm - middle_dm) * band.middle());
   };
-  for (const int32_t half : {0, 1}) {
-    std::optional<int32_t> earliest;
-    for (int64_t i = 0; i < std::ssize(set); ++i) {
-      const int32_t shift = half_samples(set[i]);
-      if ((shift & 1) != half) continue;
-      if (!earliest) earliest = shift >> 1;
-      const int32_t delay = (shift >> 1) - *earliest;
-      series_terms[i * terms_stride] = {static_cast<int32_t>(batch.bands.count()), delay};
-      batch.spread = std::max<int64_t>(batch.spread, delay);
-    }
-    if (!earliest) continue;
+  const int32_t earliest = half_samples(set.front()) >> 1;
+  for (int64_t i = 0; i < std::ssize(set); ++i) {
+    const int32_t shift = half_samples(set[i]);
+    const int32_t delay = (shift >> 1) - earliest;
+    series_terms[i * terms_stride] = {static_cast<int32_t>(batch.bands.count()) + (shift & 1),
+                                      delay};
+    batch.spread = std::max<int64_t>(batch.spread, delay);
+  }
+  for (const bool moving : {false, true}) {
     for (int64_t c = band.first; c < band.end; ++c) {
-      batch.bands.terms.push_back(
-          {static_cast<int32_t>(c), nearest(middle_dm * lags[c] + 0.5 * half) + *earliest});
+      const double exact = middle_dm * lags[c];
+      const int32_t delay = nearest(exact);
+      if (moving == (set.size() > 1 && exact >= delay))
+        batch.bands.terms.push_back({static_cast<int32_t>(c), delay + earliest});
     }
     batch.bands.close_sum();
   }
 }
 
-Batch batch_of(const std::vector<std::span<const double>>& sets, const std::vector<SubBand>& bands,
-               const std::vector<double>& lags) {
+/// The DMs of a batch, in sets that share sub-bands whose lags differ by `span` at most.
+struct Sharing {
+  std::vector<std::span<const double>> sets;
+  double span;
+};
+
+Batch batch_of(const Sharing& sharing, const std::vector<double>& lags) {
+  const auto& sets = sharing.sets;
+  const std::vector<SubBand> bands = sub_bands_of(lags, sharing.span);
   Batch batch;
+  batch.bands.terms.reserve(sets.size() * lags.size());
   const int64_t dms = sets.back().end() - sets.front().begin();
+  batch.series.terms.reserve(dms * bands.size());
   for (int64_t i = 0; i < dms; ++i) {
     batch.series.terms.resize((i + 1) * bands.size());
     batch.series.close_sum();
@@ -90,18 +100,18 @@ Batch batch_of(const std::vector<std::span<const double>>& sets, const std::vect
   return batch;
 }
 
-/// Takes as many of the first DMs as suit one batch.
-Batch next_batch(std::span<const double> dms, const std::vector<double>& lags, bool exact) {
-  // With n sub-bands, 4 kTilt n / step DMs share two sums of all channels, and each adds n sums
+/// Takes as many of the first DMs off the list as suit one batch.
+Sharing next_sharing(std::span<const double>& dms, const std::vector<double>& lags, bool exact) {
+  // With n sub-bands, 4 kTilt n / step DMs share one sum of all channels, and each adds n sums
   // of twice the width. This n makes the two costs equal.
   const double sweep = std::ranges::max(lags);
   const auto channels = static_cast<double>(lags.size());
   const size_t ahead = std::min<size_t>(dms.size() - 1, 32);
   const double step = sweep * (dms[ahead] - dms[0]) / std::max<double>(ahead, 1);
   const double best =
-      std::clamp<double>(std::sqrt(channels * step / (4 * kTilt)), 1, kMostSubBands);
+      std::clamp<double>(std::sqrt(channels * step / (8 * kTilt)), 1, kMostSubBands);
   const double sharers = std::min<double>(4 * kTilt * best / step, dms.size());
-  const bool shares = !exact && sweep > 0 && 2 * channels / sharers + 2 * best < channels;
+  const bool shares = !exact && sweep > 0 && channels / sharers + 2 * best < channels;
 
   const double span = shares ? sweep / best : HUGE_VAL;
   std::vector<std::span<const double>> sets;
@@ -110,7 +120,7 @@ Batch next_batch(std::span<const double> dms, const std::vector<double>& lags, b
     sets.push_back(dms.first(std::min(count, kMostSharers)));
     dms = dms.subspan(sets.back().size());
   }
-  return batch_of(sets, sub_bands_of(lags, span), lags);
+  return {sets, span};
 }
 
 }  // namespace
@@ -141,19 +151,24 @@ std::vector<double> dms_within(double tolerance, double lowest, double highest,
 }
 
 std::vector<Batch> plan_batches(std::span<const double> dms, const std::vector<double>& lags,
-                                bool exact) {
-  std::vector<Batch> batches;
-  for (int64_t first = 0; first < std::ssize(dms); first += batches.back().series.count()) {
-    batches.push_back(next_batch(dms.subspan(first), lags, exact));
-    batches.back().first_dm = first;
-  }
+                                bool exact, int threads) {
+  std::vector<Sharing> sharings;
+  for (std::span<const double> rest = dms; !rest.empty();)
+    sharings.push_back(next_sharing(rest, lags, exact));
+  std::vector<Batch> batches(sharings.size());
+  parallel_jobs(threads, std::ssize(batches), [&](int64_t i, int /*thread*/) {
+    batches[i] = batch_of(sharings[i], lags);
+    batches[i].first_dm = sharings[i].sets[0].begin() - dms.begin();
+  });
   return batches;
 }
 
 int64_t most_spread(int64_t channels) { return 2 * std::min(channels, kMostSubBands) + 2; }
 
 int64_t most_bands(int64_t channels) {
-  return 2 * kSetsInBatch * std::min(channels, kMostSubBands + channels / kMostBandChannels + 1);
+  const int64_t widest = divide_up(channels, kMostBandChannels);
+  return 2 *
+         std::max(kSetsInBatch * std::min(channels, kMostSubBands + widest), kExactBatch * widest);
 }
 
 }  // namespace feedhorn::pulsar::search

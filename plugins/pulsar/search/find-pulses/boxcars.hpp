@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bit>
+#include <functional>
 #include <vector>
 
 #include "pulsar/search/series.hpp"
@@ -91,7 +92,10 @@ FH_PORTABLE void try_boxcars(const float* x, int at, int level, int widths, cons
   }
 }
 
-/// In any order.
-std::vector<Event> search_window(const Context& context, const Window& window);
+/// Waits for a search, and gives its events in any order.
+using PendingEvents = std::function<std::vector<Event>()>;
+
+/// A GPU is still at work when it returns.
+PendingEvents search_window(const Context& context, const Window& window);
 
 }  // namespace feedhorn::pulsar::search

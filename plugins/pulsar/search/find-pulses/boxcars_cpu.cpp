@@ -114,7 +114,7 @@ HWY_EXPORT(search_rows);
 
 }  // namespace
 
-std::vector<Event> search_window(const Context& context, const Window& window) {
+PendingEvents search_window(const Context& context, const Window& window) {
   std::vector<std::vector<Event>> found(context.host.threads());
   parallel_ranges(context.host.threads(), window.rows, 16,
                   [&](int64_t first, int64_t end, int thread) {
@@ -124,7 +124,7 @@ std::vector<Event> search_window(const Context& context, const Window& window) {
   std::vector<Event> events;
   for (const std::vector<Event>& part : found)
     events.insert(events.end(), part.begin(), part.end());
-  return events;
+  return [events = std::move(events)] { return events; };
 }
 
 }  // namespace feedhorn::pulsar::search

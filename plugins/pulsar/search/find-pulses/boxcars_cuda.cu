@@ -1,3 +1,4 @@
+#include "common/cuda_handles.hpp"
 #include "common/launch.cuh"
 #include "pulsar/search/find-pulses/noise.hpp"
 
@@ -22,6 +23,13 @@ struct Cells {
   float *means, *variances, *baseline, *scales;
   unsigned long long* best;
   int64_t stride;
+};
+
+/// The first events of a window, and the number of all.
+struct Tally {
+  static constexpr int kRoom = 16384;
+  int count;
+  Event events[kRoom];
 };
 
 /// Eight threads take a cell.
@@ -79,6 +87,21 @@ __global__ void level_kernel(Window window, Cells cells, int level, const float*
   float scales[kFineWidths];
   const float* row_scales = cells.scales + row * kMostWidths;
   for (int i = 0; i < kFineWidths; ++i) scales[i] = row_scales[i + 2 * level];
+  // Hardly any run is worth a closer look.
+  float sums[kRun] = {};
+  float most = 0;
+#pragma unroll
+  for (int i = 0; i < kFineWidths; ++i) {
+    float highest = 0;
+#pragma unroll
+    for (int at = 0; at < kRun; ++at) {
+      for (int k = i == 0 ? 0 : boxcar_width(i - 1); k < boxcar_width(i); ++k)
+        sums[at] += x[kRun + at - k];
+      highest = fmaxf(highest, sums[at]);
+    }
+    if (level == 0 || i >= kFineWidths - 2) most = fmaxf(most, highest * scales[i]);
+  }
+  if (most < 0.999F * window.threshold) return;
 #pragma unroll
   for (int i = 0; i < kRun; ++i) {
     const int at = first + i;
@@ -90,19 +113,19 @@ __global__ void level_kernel(Window window, Cells cells, int level, const float*
   }
 }
 
-/// Without `events` it only counts.
-__global__ void collect_kernel(Window window, Cells cells, Event* events, int* count) {
+/// Counts all events, and writes those for which there is room.
+__global__ void collect_kernel(Window window, Cells cells, Event* events, int room, int* count) {
   const int at = blockIdx.y * kBlockThreads + threadIdx.x;
   const int64_t slots = kSlots * cells.stride;
   const uint64_t score = at < slots ? cells.best[blockIdx.x * slots + at] : 0;
   if (score == 0) return;
   const int slot = atomicAdd(count, 1);
-  if (events != nullptr) events[slot] = window.event(blockIdx.x, at / kSlots, score);
+  if (slot < room) events[slot] = window.event(blockIdx.x, at / kSlots, score);
 }
 
 }  // namespace
 
-std::vector<Event> search_window(const Context& context, const Window& window) {
+PendingEvents search_window(const Context& context, const Window& window) {
   const Device& device = context.device;
   const int64_t stride = window.most_samples() / kCell + 1;
   const int64_t all = window.rows * stride;
@@ -125,14 +148,26 @@ std::vector<Event> search_window(const Context& context, const Window& window) {
   }
 
   const Array<int> counts = device.zeroed_array<int>(2);
-  const dim3 grid(window.rows, blocks_for(kSlots * stride));
-  launch(context, collect_kernel, grid, kBlockThreads, window, cells, nullptr, counts.data());
-  const int count = device.download(counts.data(), 1)[0];
-  if (count == 0) return {};
-  const Array<Event> events = device.array<Event>(std::bit_ceil<uint64_t>(count));
-  launch(context, collect_kernel, grid, kBlockThreads, window, cells, events.data(),
-         counts.data() + 1);
-  return device.download(events.data(), count);
+  const auto collect = [=](Event* events, int room, int* count) {
+    launch(context, collect_kernel, dim3(window.rows, blocks_for(kSlots * stride)), kBlockThreads,
+           window, cells, events, room, count);
+  };
+  // Pinned memory can be read without waiting for the work that is queued later.
+  const Buffer pinned = device.allocate(sizeof(Tally), FH_MEMORY_PINNED);
+  auto* tally = static_cast<Tally*>(pinned->data);
+  collect(tally->events, Tally::kRoom, counts.data());
+  check_cuda(cudaMemcpyAsync(&tally->count, counts.data(), sizeof(int), cudaMemcpyDeviceToHost,
+                             stream_of(context)),
+             "download");
+  return
+      [=, kept = std::pair(best, pinned), done = mark(stream_of(context))]() -> std::vector<Event> {
+        check_cuda(cudaEventSynchronize(done.get()), "run a kernel");
+        const int count = tally->count;
+        if (count <= Tally::kRoom) return {tally->events, tally->events + count};
+        const Array<Event> events = device.array<Event>(std::bit_ceil<uint64_t>(count));
+        collect(events.data(), count, counts.data() + 1);
+        return device.download(events.data(), count);
+      };
 }
 
 }  // namespace feedhorn::pulsar::search

@@ -10,8 +10,8 @@ namespace feedhorn::pulsar::search {
 struct PulseCandidate {
   Event best;
   int64_t members = 0;
-  double narrowness =
-      1;  ///< the band over the part that it fills, from how slowly it fades with DM
+  /// The band over the part that it fills, from how slowly it fades with DM.
+  double narrowness = 1;
 };
 
 /// A strict order, so that no result depends on the order in which events were found.

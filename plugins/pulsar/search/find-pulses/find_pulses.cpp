@@ -1,5 +1,3 @@
-
-
 #include "common/ranks.hpp"
 #include "feedhorn/kinds.hpp"
 #include "feedhorn/stage.hpp"
@@ -73,26 +71,28 @@ class FindPulses : public Stage {
   }
 
   void process(int /*input*/, const Packet& packet, const Outlet& /*outlet*/) override {
+    // A GPU has the next series to make while the host sifts the last events.
+    take_events();
     move_window(packet);
-    std::vector<Event> events;
     {
       const Phase phase(context_.host, "boxcars");
-      events = search_window(context_, window_);
+      pending_ = search_window(context_, window_);
     }
-    const Phase phase(context_.host, "candidates");
-    events = thinned(std::move(events));
-    if (plots_ > 0) keep_waterfalls(events, window_.lead > 0 ? previous_ : packet, packet);
-    found_.events.insert(found_.events.end(), events.begin(), events.end());
-    if (found_.events.size() > kMostEvents) drop_weaker_half();
-    found_.end = window_.current.data_end;
+    if (plots_ > 0) {
+      const Packet& earlier = window_.lead > 0 ? previous_ : packet;
+      earlier_channels_.set("channels", earlier["channels"]).meta = earlier.meta;
+    }
     previous_ = packet;
+    if (context_.stream == nullptr) take_events();
   }
 
   Next finish(const Outlet& outlet) override {
+    take_events();
     const Phase phase(context_.host, "candidates");
     previous_ = {};
     found_.events = ranks_.all_gather(found_.events);
-    found_.waterfalls = ranks_.all_gather(found_.waterfalls);
+    for (const DeviceWaterfall& it : waterfalls_) found_.waterfalls.push_back(it.download(context_.device));
+found_.waterfalls = ranks_.all_gather(found_.waterfalls);
     if (ranks_.rank != 0) return Next::kDone;
     found_.events = thinned(std::move(found_.events));
     found_.candidates = candidates_of(found_.events, found_.stream.sweeps);
@@ -122,6 +122,7 @@ class FindPulses : public Stage {
     const SeriesStream& stream = found_.stream;
     if (window_.sweeps == nullptr) {
       sweeps_ = context_.device.array_of(stream.sweeps);
+lags_ = context_.device.array_of(lags_of(stream.band));
       window_.sweeps = sweeps_.data() + stream.share.first;
     }
     const SeriesBlock last = window_.current;
@@ -139,17 +140,32 @@ class FindPulses : public Stage {
     if (!follows) window_.lead = 0;
   }
 
+  void take_events() {
+    if (!pending_) return;
+    std::vector<Event> events;
+    {
+      const Phase phase(context_.host, "boxcars");
+      events = std::exchange(pending_, {})();
+    }
+    const Phase phase(context_.host, "candidates");
+    events = thinned(std::move(events));
+    if (plots_ > 0) keep_waterfalls(events, std::exchange(earlier_channels_, {}), previous_);
+    found_.events.insert(found_.events.end(), events.begin(), events.end());
+    if (found_.events.size() > kMostEvents) drop_weaker_half();
+    found_.end = window_.current.data_end;
+  }
+
   /// Keeps some spare ones, since a candidate of this block may yet turn out part of another.
   void keep_waterfalls(const std::vector<Event>& events, const Packet& previous,
                        const Packet& current) {
     const auto most = static_cast<size_t>(3 * plots_);
-    std::vector<Waterfall>& kept = found_.waterfalls;
+    std::vector<DeviceWaterfall>& kept = waterfalls_;
     for (const PulseCandidate& candidate : candidates_of(events, found_.stream.sweeps)) {
       if (kept.size() == most) {
         if (!is_stronger(candidate.best, kept.back().event)) return;
         kept.pop_back();
       }
-      if (lags_.size() == 0) lags_ = context_.device.array_of(lags_of(found_.stream.band));
+      
       kept.insert(std::ranges::upper_bound(kept, candidate.best, is_stronger, &Waterfall::event),
                   cut_waterfall(context_, candidate.best, found_.stream.dms[candidate.best.dm],
                                 lags_, previous, current));
@@ -177,8 +193,10 @@ class FindPulses : public Stage {
   Window window_;
   Array<int64_t> sweeps_;
   Array<double> lags_;
-  Packet previous_;
-  Findings found_;
+  Packet previous_, earlier_channels_;
+  PendingEvents pending_;
+  std::vector<DeviceWaterfall> waterfalls_;
+Findings found_;
 };
 
 }  // namespace

@@ -27,12 +27,19 @@ struct PacketChannels {
   int64_t stride, origin, first, end;
 };
 
-Waterfall cut_waterfall(const Context& context, const Event& event, double dm,
+Waterfall DeviceWaterfall::download(const Device& device) const {
+  Waterfall picture{*this};
+  device.copy(picture.means.data(), means.data(), sizeof(float) * bands * kColumns, FH_COPY_TO_HOST);
+  return picture;
+}
+
+DeviceWaterfall cut_waterfall(const Context& context, const Event& event, double dm,
                         const Array<double>& lags, const Packet& previous, const Packet& current) {
   const int64_t channels = lags.size();
   // Fewer bands show a faint pulse better.
   const double wanted = std::clamp<double>(event.snr * event.snr / 8, 8, Waterfall::kMostBands);
-  Waterfall picture{event, static_cast<int>(std::min<double>(wanted, channels))};
+  const auto bands = static_cast<int>(std::min<double>(wanted, channels));
+DeviceWaterfall picture{{event, bands}, context.device.array<float>(Waterfall::kMostBands * Waterfall::kColumns)};
   const PacketChannels before(previous);
   const PacketChannels now(current);
   const int64_t first = picture.first_sample();
@@ -50,15 +57,15 @@ Waterfall cut_waterfall(const Context& context, const Event& event, double dm,
     means[c * Waterfall::kColumns + column] = sum / static_cast<float>(step);
   });
 
-  const std::vector<float> all = context.device.download(means, array.size());
-  for (int band = 0; band < picture.bands; ++band) {
-    const Share part = Share::of(channels, band, picture.bands);
-    for (int64_t i = part.first * Waterfall::kColumns; i < part.end() * Waterfall::kColumns; ++i) {
-      picture.means[band * Waterfall::kColumns + i % Waterfall::kColumns] +=
-          all[i] / static_cast<float>(part.count);
-    }
-  }
-  return picture;
+  float* to = picture.means.data();
+  for_each(context, bands, Waterfall::kColumns, [=] FH_PORTABLE(int64_t band, int64_t column) {
+    const int64_t begin = band * channels / bands;
+    const int64_t end = (band + 1) * channels / bands;
+    float sum = 0;
+    for (int64_t c = begin; c < end; ++c) sum += means[c * Waterfall::kColumns + column];
+    to[band * Waterfall::kColumns + column] = sum / static_cast<float>(end - begin);
+  });
+return picture;
 }
 
 }  // namespace feedhorn::pulsar::search

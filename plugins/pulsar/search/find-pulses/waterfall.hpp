@@ -8,14 +8,12 @@
 
 namespace feedhorn::pulsar::search {
 
-struct Waterfall {
+struct WaterfallFrame {
   static constexpr int kColumns = 64;
   static constexpr int kMostBands = 64;
 
   Event event;
   int bands = 0;
-  /// Mean samples, [band][column], in the order of the channels. NaN where there are no data.
-  std::array<float, kColumns * kMostBands> means{};
 
   int64_t column_samples() const { return std::max(1, event.width / 2); }
   int64_t first_sample() const {
@@ -23,9 +21,21 @@ struct Waterfall {
   }
 };
 
+struct Waterfall : WaterfallFrame {
+  /// Mean samples, [band][column], in the order of the channels. NaN where there are no data.
+  std::array<float, kColumns * kMostBands> means{};
+};
+
+/// It stays on the device until the end, so that the search need not wait for it.
+struct DeviceWaterfall : WaterfallFrame {
+  Array<float> means;
+
+  Waterfall download(const Device& device) const;
+};
+
 /// The packets are of the kind "series", with their channels; they may be the same. `lags` is on
 /// the device.
-Waterfall cut_waterfall(const Context& context, const Event& event, double dm,
+DeviceWaterfall cut_waterfall(const Context& context, const Event& event, double dm,
                         const Array<double>& lags, const Packet& previous, const Packet& current);
 
 }  // namespace feedhorn::pulsar::search
