@@ -1,7 +1,6 @@
 #include "survey_case.hpp"
 
 #include <algorithm>
-
 #include <cstring>
 
 #include "common/parallel.hpp"
