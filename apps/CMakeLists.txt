@@ -23,7 +23,7 @@ target_link_libraries(feedhorn-manifest PRIVATE feedhorn-core)
 add_executable(feedhorn-bench
   feedhorn-bench/coherent_bench.cpp feedhorn-bench/stage_runs.cpp
   feedhorn-bench/facet_bench.cpp feedhorn-bench/predict_bench.cpp
-  feedhorn-bench/imaging_bench.cpp feedhorn-bench/imaging_case.cpp
+  feedhorn-bench/imaging_bench.cpp feedhorn-bench/imaging_case.cpp feedhorn-bench/coverage.cpp
   feedhorn-bench/main.cpp feedhorn-bench/reduce_bench.cpp)
 target_link_libraries(feedhorn-bench PRIVATE feedhorn-core simulated-array direct-sums-cpu CLI11::CLI11)
 add_library(survey-case STATIC feedhorn-bench/survey_case.cpp)

@@ -70,6 +70,8 @@ def run_ducc(folder: Path, ours: Result, repeats: int) -> Iterator[tuple[str, Re
     if "degrid" in ours:
         image.fill(0)
         image.ravel()[case["source_pixels"]] = 1
+        if not weights.all():
+            common["mask"] = (weights > 0).view(np.uint8)
         seconds = median_seconds(
             lambda: ducc0.wgridder.dirty2vis(dirty=image, vis=values, **common), repeats
         )

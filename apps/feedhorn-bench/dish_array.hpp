@@ -1,4 +1,4 @@
-// Eight hours with 64 dishes at L band, for the facet and prediction cases.
+// Arrays with a dense core.
 #pragma once
 
 #include <complex>
@@ -9,21 +9,32 @@
 
 namespace feedhorn::bench {
 
+/// A uniform core, and the other antennas on a spiral out to `reach`. Radii are in metres.
+inline std::vector<imaging::Vector3> core_and_outriggers(int antennas, int in_core, double core,
+                                                         double reach, uint64_t seed) {
+  std::vector<imaging::Vector3> places;
+  for (int i = 0; i < antennas; ++i) {
+    const double radius =
+        core * (i < in_core ? std::sqrt((i + 0.5) / in_core)
+                            : std::pow(reach / core, (i + 1.0 - in_core) / (antennas - in_core)));
+    const std::complex<double> place = std::polar(radius, 2.4 * i + random_unit(seed, i));
+    places.push_back({place.real(), place.imag(), 0});
+  }
+  return places;
+}
+
+/// 70% of the dishes lie within 1 km of each other, and the rest within 8 km.
+inline std::vector<imaging::Vector3> meerkat_dishes(uint64_t seed) {
+  return core_and_outriggers(64, 45, 500, 4000, seed);
+}
+
+/// Eight hours at L band, for the facet and prediction cases.
 struct DishObservation {
-  /// Like MeerKAT: 70% of the dishes lie within a core of 1 km, and the rest within 8 km.
   DishObservation(int64_t wanted_rows, int64_t channels, uint64_t seed) {
-    constexpr int kDishes = 64;
-    constexpr int kInCore = 45;
     constexpr double kDuration = 8 * 3600;
-    std::vector<imaging::Vector3> dishes;
-    for (int i = 0; i < kDishes; ++i) {
-      const double radius = i < kInCore
-                                ? 500 * std::sqrt((i + 0.5) / kInCore)
-                                : 500 * std::pow(8, (i + 1.0 - kInCore) / (kDishes - kInCore));
-      const std::complex<double> place = std::polar(radius, 2.4 * i + random_unit(seed, i));
-      dishes.push_back({place.real(), place.imag(), 0});
-    }
-    const int64_t steps = std::max<int64_t>(1, wanted_rows / (kDishes * (kDishes - 1) / 2));
+    const std::vector<imaging::Vector3> dishes = meerkat_dishes(seed);
+    const int64_t baselines = std::ssize(dishes) * (std::ssize(dishes) - 1) / 2;
+    const int64_t steps = std::max<int64_t>(1, wanted_rows / baselines);
     const imaging::Tracks tracks(dishes, -30.7 * units::kDegree, -45 * units::kDegree, kDuration,
                                  kDuration / static_cast<double>(steps));
     rows = tracks.rows();

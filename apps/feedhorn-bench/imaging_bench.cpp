@@ -119,12 +119,7 @@ Value time_degridding(Host host, const ImagingCase& data, int repeats) {
 Value run_imaging(Host host, const Options& options) {
   host.service<Gridder>();
   const double start_up = host.report()["seconds"].real();
-  const bool wide = options.name == "image-wide";
-  const double integration = options.integration > 0
-                                 ? options.integration
-                                 : (wide ? 32.0 : 4.0) * options.shrink * options.shrink;
-  const ImagingCase data(
-      {(wide ? 16384 : 4096) / options.shrink, integration, options.stations, options.seed}, host);
+  const ImagingCase data(options, host);
   if (!options.export_folder.empty()) data.export_to(options.export_folder);
   Value result = Value::map({{"samples", data.samples},
                              {"size", data.grid.width},

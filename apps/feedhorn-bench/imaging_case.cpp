@@ -7,14 +7,13 @@
 
 #include "common/parallel.hpp"
 #include "common/random.hpp"
+#include "coverage.hpp"
 #include "embedded_host.hpp"
 #include "gridder/direct/sums.hpp"
-#include "imaging/simulate/array.hpp"
 
 namespace feedhorn::bench {
 namespace {
 
-constexpr int64_t kChannels = 20;
 constexpr int64_t kSources = 32;
 constexpr int64_t kCheckedPixels = 32;
 constexpr int64_t kCheckedRows = 2000;
@@ -44,22 +43,22 @@ void write_array(const std::filesystem::path& path, const std::vector<T>& values
 
 }  // namespace
 
-ImagingCase::ImagingCase(const ImagingSpec& spec, Host host)
-    : grid{sizeof(fh_image_grid), 32, spec.size, spec.size, 1.5 * units::kArcsecond}, ranks_(host) {
-  const imaging::Tracks tracks(spec.stations.empty() ? imaging::spiral_stations(spec.seed)
-                                                     : imaging::read_stations(spec.stations),
-                               52.9 * units::kDegree, 27.5 * units::kDegree, 8 * 3600,
-                               spec.integration);
-  const Share own = ranks_.share(tracks.rows());
+ImagingCase::ImagingCase(const Options& options, Host host) : ranks_(host) {
+  const Coverage coverage = make_coverage(options);
+  const int64_t size = (options.name == "image-wide" ? 16384 : 4096) / options.shrink;
+  const int64_t channels = std::ssize(coverage.frequencies);
+  const double flagged = options.number("flagged", 0);
+  const Share own = ranks_.share(coverage.rows);
+  grid = {sizeof(fh_image_grid), 32, size, size, coverage.pixel};
   rows = own.count;
-  samples = tracks.rows() * kChannels;
-  for (int c = 0; c < kChannels; ++c) frequencies.push_back(150.5e6 + 97656.25 * (c - 9.5));
+  samples = coverage.rows * channels;
+  frequencies = coverage.frequencies;
   uvw = large_array<double>(3 * rows);
-  values = large_array<std::complex<float>>(rows * kChannels);
-  weights = large_array<float>(rows * kChannels);
+  values = large_array<std::complex<float>>(rows * channels);
+  weights = large_array<float>(rows * channels);
   const direct::Direction corner = directions_of(grid, {0})[0];
   parallel_ranges(host.threads(), rows, 4096, [&](int64_t first, int64_t end, int /*thread*/) {
-    tracks.fill(own.first + first, end - first, &uvw[3 * first]);
+    coverage.fill(own.first + first, end - first, &uvw[3 * first]);
     for (int64_t row = first; row < end; ++row) {
       const double* at = &uvw[3 * row];
       const double delay =
@@ -67,38 +66,41 @@ ImagingCase::ImagingCase(const ImagingSpec& spec, Host host)
       std::complex<double> source = std::polar(0.1, units::kTurn * delay * frequencies[0]);
       const std::complex<double> step =
           std::polar(1.0, units::kTurn * delay * (frequencies[1] - frequencies[0]));
-      for (int64_t sample = row * kChannels; sample < (row + 1) * kChannels;
+      for (int64_t sample = row * channels; sample < (row + 1) * channels;
            ++sample, source *= step) {
         const auto draw = [&](int part) {
-          return random_unit(spec.seed, 3 * (own.first * kChannels + sample) + part) - 0.5;
+          return random_unit(options.seed, 3 * (own.first * channels + sample) + part) - 0.5;
         };
         values[sample] = source + std::complex(draw(0), draw(1));
-        weights[sample] = static_cast<float>(1 + draw(2));
+        const bool is_flagged =
+            flagged > 0 && random_unit(options.seed + 5, own.first * channels + sample) < flagged;
+        weights[sample] = is_flagged ? 0 : static_cast<float>(1 + draw(2));
       }
     }
   });
-  const int64_t pixels = spec.size * spec.size;
-  const Share own_rows = image_share(spec.size, ranks_.rank, ranks_.count);
-  own_pixels_ = {own_rows.first * spec.size, own_rows.count * spec.size};
+  const int64_t pixels = size * size;
+  const Share own_rows = image_share(size, ranks_.rank, ranks_.count);
+  own_pixels_ = {own_rows.first * size, own_rows.count * size};
   model = large_array<float>(own_pixels_.count);
-  source_pixels_ = random_picks(spec.seed + 1, kSources - 2, pixels);
+  source_pixels_ = random_picks(options.seed + 1, kSources - 2, pixels);
   source_pixels_.insert(source_pixels_.end(), {0, pixels - 1});
   std::ranges::sort(source_pixels_);
   source_pixels_.erase(std::ranges::unique(source_pixels_).begin(), source_pixels_.end());
   for (const int64_t pixel : source_pixels_) {
     if (own_pixels_.holds(pixel)) model[pixel - own_pixels_.first] = 1;
   }
-  sum_directly(spec.seed, host);
+  sum_directly(options.seed, host);
 }
 
 void ImagingCase::sum_directly(uint64_t seed, Host host) {
   const core::EmbeddedHost on_cpu(R"({"device": "cpu"})", host.threads());
   const Context context{Host(on_cpu.get())};
+  const int64_t channels = std::ssize(frequencies);
   checked_pixels_ = random_picks(seed + 2, kCheckedPixels, grid.width * grid.height);
   right_pixels_.resize(kCheckedPixels);
   direct::add_image_sums(
       context, 32,
-      {sizeof(fh_sample_block), rows, kChannels, uvw.data(), frequencies.data(), weights.data()},
+      {sizeof(fh_sample_block), rows, channels, uvw.data(), frequencies.data(), weights.data()},
       values.data(), directions_of(grid, checked_pixels_), right_pixels_.data());
 
   ranks_.comm.all_reduce(right_pixels_);
@@ -106,13 +108,16 @@ void ImagingCase::sum_directly(uint64_t seed, Host host) {
   if (rows == 0) return;
   checked_rows_ = random_picks(seed + 3, kCheckedRows, rows);
   std::vector<double> some_uvw;
-  for (const int64_t row : checked_rows_)
+  std::vector<double> some_weights;
+  for (const int64_t row : checked_rows_) {
     some_uvw.insert(some_uvw.end(), &uvw[3 * row], &uvw[3 * row] + 3);
-  const std::vector<double> ones(kCheckedRows * kChannels, 1);
-  right_samples_.resize(ones.size());
+    some_weights.insert(some_weights.end(), &weights[row * channels],
+                        &weights[row * channels] + channels);
+  }
+  right_samples_.resize(some_weights.size());
   direct::predict(context, 64,
-                  {sizeof(fh_sample_block), kCheckedRows, kChannels, some_uvw.data(),
-                   frequencies.data(), ones.data()},
+                  {sizeof(fh_sample_block), kCheckedRows, channels, some_uvw.data(),
+                   frequencies.data(), some_weights.data()},
                   directions_of(grid, source_pixels_),
                   std::vector<double>(source_pixels_.size(), 1), right_samples_.data());
 }
@@ -131,9 +136,10 @@ double ImagingCase::image_error(const std::vector<float>& image) const {
 double ImagingCase::prediction_error(const std::vector<std::complex<float>>& predicted) const {
   double wrong = 0;
   double whole = 0;
+  const size_t channels = frequencies.size();
   for (size_t i = 0; i < right_samples_.size(); ++i) {
     const std::complex<double> value =
-        predicted[checked_rows_[i / kChannels] * kChannels + i % kChannels];
+        predicted[checked_rows_[i / channels] * channels + i % channels];
     wrong += std::norm(value - right_samples_[i]);
     whole += std::norm(right_samples_[i]);
   }

@@ -10,6 +10,7 @@
 
 #include "common/ranks.hpp"
 #include "feedhorn/gridder.hpp"
+#include "options.hpp"
 
 namespace feedhorn::bench {
 
@@ -24,17 +25,10 @@ std::vector<T> large_array(size_t count) {
   return values;
 }
 
-struct ImagingSpec {
-  int64_t size;
-  double integration;    ///< seconds
-  std::string stations;  ///< a table; empty for the built-in array
-  uint64_t seed;
-};
-
-/// Eight hours of a LOFAR-like array in 20 channels, for pixels of 1.5 arcsec.
+/// `--set flagged=F` takes the weight from that fraction of the samples.
 struct ImagingCase {
   /// Each rank makes its own share of the rows and of the model. Collective, as are the errors.
-  ImagingCase(const ImagingSpec& spec, Host host);
+  ImagingCase(const Options& options, Host host);
 
   /// Relative L2 errors on the checked pixels and rows.
   double image_error(const std::vector<float>& image) const;
