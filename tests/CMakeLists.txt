@@ -3,7 +3,7 @@ include(GoogleTest)
 
 add_executable(feedhorn-tests
   core/recipe_test.cpp
-  plugins/device_test.cpp plugins/fft_test.cpp plugins/gridder_test.cpp
+  plugins/device_test.cpp plugins/fft_test.cpp plugins/gridder_test.cpp plugins/tracks_test.cpp
   plugins/facets_test.cpp plugins/predictor_test.cpp ../plugins/imaging/clean/spectral_fit.cpp
   plugins/imaging_test.cpp plugins/ranks_test.cpp plugins/text_table_test.cpp
   support/operator_case.cpp

@@ -22,7 +22,9 @@ bool is_accurate(const Value& result, double epsilon) {
 int run(const Options& options) {
   Value gridder = Value::map(
       {{"plugin", options.gridder}, {"epsilon", options.epsilon}, {"strategy", options.strategy}});
-  if (options.settings.contains("sectors")) gridder.set("sectors", options.text("sectors", ""));
+  for (const char* name : {"sectors", "compress"}) {
+    if (options.settings.contains(name)) gridder.set(name, options.text(name, ""));
+  }
   const Value use = Value::map({{"device", options.device},
                                 {"fft", options.fft},
                                 {"reduce", options.reduce},

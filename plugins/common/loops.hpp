@@ -2,6 +2,7 @@
 // for both devices. The functions that they take are FH_PORTABLE lambdas that capture by value.
 //
 //   for_each(context, rows, columns, body)                  body(row, column)
+//   for_each<N>(...)                                        if a call is N times the usual work
 //   reduce(context, rows, columns, identity, term)          T has merge(const T&)
 //   add_to_bins(context, rows, columns, term, bins)         term gives a Binned
 #pragma once
@@ -40,9 +41,9 @@ inline int64_t rows_per_job(int64_t columns) {
   return divide_up(1 << 15, std::max<int64_t>(columns, 1));
 }
 
-template <class Body>
+template <int64_t kCost = 1, class Body>
 void for_each(const Context& context, int64_t rows, int64_t columns, const Body& body) {
-  parallel_ranges(context.host.threads(), rows, rows_per_job(columns),
+  parallel_ranges(context.host.threads(), rows, rows_per_job(kCost * columns),
                   [&](int64_t first, int64_t end, int /*thread*/) {
                     const Body local = body;  // cannot alias what it writes
                     for (int64_t row = first; row < end; ++row) {

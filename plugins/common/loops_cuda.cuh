@@ -42,7 +42,7 @@ __global__ void add_to_bins_kernel(int64_t count, int64_t columns, Term term, do
 
 }  // namespace detail
 
-template <class Body>
+template <int64_t kCost = 1, class Body>
 void for_each(const Context& context, int64_t rows, int64_t columns, const Body& body) {
   launch(context, detail::for_each_kernel<Body>, blocks_for(rows * columns), kBlockThreads,
          rows * columns, columns, body);

@@ -2,13 +2,14 @@ add_library(direct-sums-cpu STATIC direct/sums_cpu.cpp)
 target_link_libraries(direct-sums-cpu PUBLIC simd-support)
 
 add_library(wstack-planning STATIC
-  wstack/kernel.cpp wstack/layout.cpp wstack/occupancy.cpp wstack/plan.cpp wstack/scheme.cpp
-  wstack/sectors.cpp wstack/slab_route.cpp wstack/tile_route.cpp)
+  wstack/correction.cpp wstack/kernel.cpp wstack/layout.cpp wstack/occupancy.cpp wstack/plan.cpp
+  wstack/planning.cpp wstack/scheme.cpp wstack/sectors.cpp wstack/slab_route.cpp
+  wstack/tile_route.cpp wstack/tracks/compression.cpp)
 target_link_libraries(wstack-planning PUBLIC plugin-support)
 
-add_library(wstack-engine-cpu OBJECT wstack/moves.cpp wstack/sweeps.cpp wstack/turning.cpp
-  wstack/cpu/patch.cpp wstack/cpu/planes.cpp
-  wstack/cpu/row_screen.cpp wstack/cpu/run_index.cpp wstack/cpu/spreader.cpp)
+add_library(wstack-engine-cpu OBJECT wstack/moves.cpp wstack/sweeps.cpp wstack/windows.cpp
+  wstack/tracks/survey.cpp wstack/cpu/factors.cpp wstack/cpu/patch.cpp wstack/cpu/planes.cpp
+  wstack/cpu/resample.cpp wstack/cpu/row_screen.cpp wstack/cpu/run_index.cpp wstack/cpu/spreader.cpp)
 target_link_libraries(wstack-engine-cpu PUBLIC wstack-planning simd-support)
 
 if(FEEDHORN_HAVE_CUDA)
@@ -16,10 +17,11 @@ if(FEEDHORN_HAVE_CUDA)
   target_link_libraries(direct-sums-cuda PUBLIC cuda-support)
 
   add_library(wstack-engine-cuda OBJECT
-    wstack/cuda/planes.cu wstack/cuda/sample_index.cu wstack/cuda/spreader.cu)
+    wstack/cuda/planes.cu wstack/cuda/resample.cu wstack/cuda/sample_index.cu wstack/cuda/spreader.cu)
   add_as_cuda(wstack-engine-cuda wstack/moves.cpp)
   add_as_cuda(wstack-engine-cuda wstack/sweeps.cpp)
-  add_as_cuda(wstack-engine-cuda wstack/turning.cpp)
+  add_as_cuda(wstack-engine-cuda wstack/tracks/survey.cpp)
+  add_as_cuda(wstack-engine-cuda wstack/windows.cpp)
   target_link_libraries(wstack-engine-cuda PUBLIC wstack-planning cuda-support)
 endif()
 

@@ -83,9 +83,11 @@ TEST_P(Collectives, DistributedFft) {
 }
 
 TEST_P(Collectives, GriddersUnderEveryStrategy) {
-  // 27 rows leave some of five ranks without any, and the second case takes many batches.
+  // 27 rows leave some of five ranks without any, and the second case takes many batches. The third
+  // is compressed and transposed.
   const std::array cases{Solved({.width = 40, .height = 27, .rows = 90}),
-                         Solved({.rows = 60, .w_reach = 4000})};
+                         Solved({.rows = 60, .w_reach = 4000}),
+                         Solved(OperatorCase::observed({.width = 37}))};
   const auto expect_right = [&](const char* gridder, const char* strategy, const std::string& fft,
                                 const Value& reduce) {
     for (const double epsilon : {1e-4, 1e-6, 1e-9}) {

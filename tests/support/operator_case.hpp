@@ -25,10 +25,21 @@ struct CaseShape {
   uint64_t seed = 1;
 };
 
+struct TrackShape {
+  int64_t width = 24, height = 18;
+  double pixel = 2e-3;
+  int64_t channels = 3;
+  int64_t steps = 150;
+  double integration = 10;
+  double flagged = 0.2;
+};
+
 /// Sample values run through all blocks in order. All numbers are exact in single precision.
 struct OperatorCase {
   /// Three blocks: rising, falling and shuffled in frequency. Rows without weight hold NaN.
   static OperatorCase random(const CaseShape& shape);
+  /// Ten baselines, short and long, far from the zenith. Their rows lie in three uneven blocks.
+  static OperatorCase observed(const TrackShape& shape);
 
   std::vector<Complex> random_values(uint64_t seed) const;
   std::vector<double> random_image(uint64_t seed) const;

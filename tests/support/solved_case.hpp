@@ -8,7 +8,9 @@ namespace feedhorn::test {
 
 /// A case with random input for both directions and the right answers.
 struct Solved {
-  explicit Solved(const CaseShape& shape) : data(OperatorCase::random(shape)) {}
+  template <std::same_as<OperatorCase> Case>
+  explicit Solved(Case its_data) : data(std::move(its_data)) {}
+  explicit Solved(const CaseShape& shape) : Solved(OperatorCase::random(shape)) {}
 
   void expect_within(Host host, double epsilon) const {
     EXPECT_LE(relative_error(data.grid(host, values), right_image), epsilon);

@@ -5,7 +5,7 @@
 #include "feedhorn/fft.hpp"
 #include "gridder/common.hpp"
 #include "gridder/image_sum.hpp"
-#include "gridder/wstack/sectors.hpp"
+#include "gridder/wstack/planning.hpp"
 #include "sums.hpp"
 
 namespace feedhorn::facet {

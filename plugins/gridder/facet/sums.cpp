@@ -5,6 +5,7 @@
 #include "common/loops.hpp"
 #include "feedhorn/fft.hpp"
 #include "gridder/facet/spread.hpp"
+#include "gridder/wstack/correction.hpp"
 #include "gridder/wstack/sweeps.hpp"
 
 namespace feedhorn::facet {

@@ -17,6 +17,12 @@ namespace feedhorn::wstack {
 
 using Blocks = std::vector<fh_sample_block>;
 
+inline int64_t samples_in(const Blocks& blocks) {
+  int64_t samples = 0;
+  for (const fh_sample_block& block : blocks) samples += block.rows * block.channels;
+  return samples;
+}
+
 struct Tiles {
   TileMap map;
   void* ring;              ///< complex cells
@@ -30,7 +36,7 @@ class Spreader {
   virtual const Bins& bins() const = 0;
   /// Whether interpolating all bins writes every sample.
   virtual bool covers_all() const = 0;
-  /// Adds some bins to the tiles, whose reals have `spread_bits`.
+  /// Adds some bins to the tiles, whose reals have `spread_bits`. V = 1 wherever a pointer is null.
   virtual void spread(Share bins, const void* const* visibilities, const Tiles& tiles) = 0;
   virtual void interpolate(Share bins, const Tiles& tiles, void* const* visibilities) = 0;
 };

@@ -69,7 +69,8 @@ class Planner {
                              ? share * ranks
                              : std::min({kAmpleBatchBytes, all_bands, share * ranks}) / 2;
     const BatchLimits limits{
-        kMostPlanesInBatch * (strategy == Strategy::kPlanes ? ranks : 1),
+        ranks == 1 ? device_costs().ample_planes
+                   : kMostPlanesInBatch * (strategy == Strategy::kPlanes ? ranks : 1),
         static_cast<int64_t>(bytes / band_bytes()),
         static_cast<int64_t>(share * std::max(2, ranks) /
                              static_cast<double>(bytes_of_tile(spread_bits(scheme_))))};

@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "common/portable.hpp"
+#include "feedhorn/units.hpp"
 
 namespace feedhorn::wstack {
 
@@ -18,10 +19,30 @@ constexpr int kTileCells = kTile * kTile;
 constexpr int max_support(int bits) { return bits == 32 ? 8 : 14; }
 constexpr int kMinSupport = 4;
 
+/// For l^2 + m^2 = r2, without cancellation.
+FH_PORTABLE inline double n_minus_1(double r2) {
+  r2 = r2 < 1 ? r2 : 1;
+  return -r2 / (1 + std::sqrt(1 - r2));
+}
+
+/// A plane that touches the sky. On it n - 1 = z - tilt_l (l' - l) - tilt_m (m' - m), so a
+/// baseline's components along its pixel axes are u - w tilt_l and v - w tilt_m. Those axes project
+/// onto the image's, so the images of several planes join without interpolation.
+struct Tangent {
+  double l = 0, m = 0, z = 0;
+  double tilt_l = 0, tilt_m = 0;
+
+  static Tangent at(double l, double m) {
+    const double z = n_minus_1(l * l + m * m);
+    return {l, m, z, l / (1 + z), m / (1 + z)};
+  }
+};
+
 /// Positions are in cells (intervals for w) and are linear in frequency: slope * hertz + offset.
 struct RowSlopes {
   double u, v, w;
-  double sign;  ///< -1 where the row was mirrored to make w positive, which conjugates V
+  double turns;  ///< of phase, which move the centre to the tangent point
+  double sign;   ///< -1 where the row was mirrored to make w positive, which conjugates V
 };
 
 struct Bin {
@@ -35,6 +56,8 @@ struct Mapping {
   double offset_uv = 0, offset_w = 0;
   /// A sample at w position s is turned by -(phase_offset + s * phase_slope), to centre n - 1.
   double phase_offset = 0, phase_slope = 0;
+  bool transposed = false;  ///< x and y are swapped, so (u, v) becomes (-v, -u)
+  Tangent tangent = {};
 
   FH_PORTABLE int cells_u() const { return tiles_u * kTile; }
   FH_PORTABLE int cells_v() const { return tiles_v * kTile; }
@@ -42,7 +65,11 @@ struct Mapping {
 
   FH_PORTABLE RowSlopes slopes(const double* uvw) const {
     const double sign = uvw[2] < 0 ? -1 : 1;
-    return {sign * uvw[0] * scale_u, sign * uvw[1] * scale_v, sign * uvw[2] * scale_w, sign};
+    const double u = sign * (transposed ? -uvw[1] : uvw[0]);
+    const double v = sign * (transposed ? -uvw[0] : uvw[1]);
+    const double w = sign * uvw[2];
+    return {(u - w * tangent.tilt_l) * scale_u, (v - w * tangent.tilt_m) * scale_v, w * scale_w,
+            (u * tangent.l + v * tangent.m + w * tangent.z) * (1 / units::kLightSpeed), sign};
   }
 
   FH_PORTABLE uint64_t key(Bin bin) const {
@@ -69,25 +96,6 @@ FH_PORTABLE inline int wrap(int64_t index, int period) {
 }
 
 FH_PORTABLE inline int next_tile(int tile, int tiles) { return tile + 1 == tiles ? 0 : tile + 1; }
-
-/// For l^2 + m^2 = r2, without cancellation.
-FH_PORTABLE inline double n_minus_1(double r2) {
-  r2 = r2 < 1 ? r2 : 1;
-  return -r2 / (1 + std::sqrt(1 - r2));
-}
-
-/// A plane that touches the sky. On it n - 1 = z - tilt_l (l' - l) - tilt_m (m' - m), so a
-/// baseline's components along its pixel axes are u - w tilt_l and v - w tilt_m. Those axes project
-/// onto the image's, so the images of several planes join without interpolation.
-struct Tangent {
-  double l = 0, m = 0, z = 0;
-  double tilt_l = 0, tilt_m = 0;
-
-  static Tangent at(double l, double m) {
-    const double z = n_minus_1(l * l + m * m);
-    return {l, m, z, l / (1 + z), m / (1 + z)};
-  }
-};
 
 /// The image side of the transform. Plane j lies at w = first_w + j * w_step.
 struct Screen {

@@ -20,15 +20,15 @@ Extent extent_on_all_ranks(const Context& context, const fh_image_grid& grid,
 }
 
 // How many tiles are occupied is known only with the data. This allows for one full plane
-// between the transforms, and for tiles as real arrays fill them.
+// between the transforms, a transposed image, and tiles as real arrays fill them.
 uint64_t estimate_bytes(const Context& context, const Settings& settings, Strategy strategy,
                         const fh_image_grid& grid, int64_t rows, int64_t samples) {
   const uint64_t value_bytes = settings.epsilon < 1e-5 ? 16 : grid.bits / 4;
   const uint64_t plane = 2 * value_bytes * grid.width * grid.height;
   const uint64_t tiles = std::min(16 * plane, 8 * value_bytes * samples);
   // slab-reduce keeps four slabs of the whole grid, and `planes` a whole image on every rank.
-  const uint64_t shared =
-      (strategy == Strategy::kSlabReduce ? 8 * plane : plane) / Ranks(context.host).count;
+  const uint64_t shared = (strategy == Strategy::kSlabReduce ? 8 * plane : plane + plane / 4) /
+                          Ranks(context.host).count;
   return (strategy == Strategy::kPlanes ? plane + plane / 4 : shared) + tiles +
          index_bytes(rows, samples);
 }
@@ -121,7 +121,7 @@ void Plan::grid(const void* const* visibilities, void* image) {
 
 void Plan::degrid(const void* image, void* const* visibilities) {
   const Device& device = context_.device;
-  for (size_t i = 0; i < blocks_.size() && !spreader_->covers_all(); ++i) {
+  for (size_t i = 0; i < blocks_.size() && !spreader_->covers_all() && !scheme_.accumulates; ++i) {
     device.zero(visibilities[i], blocks_[i].rows * blocks_[i].channels * data_bits_ / 4);
   }
   Buffer working = device.allocate(bytes_of(own_rows_));

@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "correction.hpp"
 #include "feedhorn/gridder.hpp"
 #include "route.hpp"
 #include "sweeps.hpp"

@@ -23,6 +23,7 @@ struct Settings {
   int support = 0;
   double oversampling = 0;
   int sectors = 0;  ///< along each side; 0: by cost
+  bool compress = true;
 };
 
 /// Bounds on the rows that have any weight, in wavelengths.
@@ -31,6 +32,13 @@ struct Extent {
   double u_max = 0, v_max = 0;
   int64_t samples = 0;
   bool finite = true;
+  double u_u = 0, v_v = 0, w_w = 0, u_w = 0, v_w = 0;  ///< sums of products
+  bool is_transposed = false;
+
+  /// For the image with x and y swapped.
+  Extent transposed() const {
+    return {w_min, w_max, v_max, u_max, samples, finite, v_v, u_u, w_w, -v_w, -u_w, true};
+  }
 
   FH_PORTABLE void merge(const Extent& other) {
     w_min = other.w_min < w_min ? other.w_min : w_min;
@@ -39,6 +47,11 @@ struct Extent {
     v_max = other.v_max > v_max ? other.v_max : v_max;
     samples += other.samples;
     finite = finite && other.finite;
+    u_u += other.u_u;
+    v_v += other.v_v;
+    w_w += other.w_w;
+    u_w += other.u_w;
+    v_w += other.v_w;
   }
 };
 
@@ -51,8 +64,11 @@ struct Costs {
   double pixel = 0;
   /// One byte from rank to rank.
   double byte = 0;
-  /// For each sector: turning and sorting one sample, and making its plan.
-  double turning = 0, planning = 0;
+  /// For each sector: sorting one sample, and making its plan.
+  double sorting = 0, planning = 0;
+  /// More planes in one rank's batch would cost more in fresh memory than they save in passes over
+  /// the image.
+  int ample_planes = 0;
 };
 
 struct Scheme {
@@ -63,6 +79,7 @@ struct Scheme {
   double expected_error = 0;  ///< for a source in a corner; 0 in the classic mode
   double cost = 0;
   bool deterministic = false;
+  bool accumulates = false;  ///< degridding adds to the visibilities
 };
 
 /// The cells for so many pixels: whole tiles, with small factors only.

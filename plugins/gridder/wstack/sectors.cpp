@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "turning.hpp"
+#include "windows.hpp"
 
 namespace feedhorn::wstack {
 namespace {
@@ -50,7 +50,7 @@ Cut cut_image(const Settings& settings, const fh_image_grid& whole, const Extent
   cut.scheme = choose_scheme(stricter, cut.grid, extent, costs, std::max(deepest / 2, 1e-300));
   cut.cost =
       static_cast<double>(cut.sectors.size()) *
-      (cut.scheme.cost + costs.turning * static_cast<double>(extent.samples) + costs.planning);
+      (cut.scheme.cost + costs.sorting * static_cast<double>(extent.samples) + costs.planning);
   return cut;
 }
 
@@ -64,69 +64,36 @@ class SectorPlan : public GridderPlan {
         parts_(cut_.sectors.size()) {}
 
   void grid(const void* const* visibilities, void* image) override {
-    each_sector([&](const Sector& sector, Plan& plan, const std::vector<void*>& values,
-                    void* pixels) {
-      timed(context_, "turn", [&] {
-        for (size_t i = 0; i < blocks_.size(); ++i)
-          turn_to(context_, sector.tangent, whole_.bits, blocks_[i],
-                  visibilities == nullptr ? nullptr : visibilities[i], values[i]);
-      });
-      plan.grid(values.data(), pixels);
+    each_sector([&](const Sector& sector, Plan& plan, void* pixels) {
+      plan.grid(visibilities, pixels);
       timed(context_, "join", [&] { paste(context_, sector, cut_.grid, pixels, whole_, image); });
     });
   }
 
   void degrid(const void* image, void* const* visibilities) override {
-    for (size_t i = 0; i < blocks_.size(); ++i)
-      context_.device.zero(visibilities[i], value_bytes(blocks_[i]));
-    each_sector([&](const Sector& sector, Plan& plan, const std::vector<void*>& values,
-                    void* pixels) {
+    each_sector([&](const Sector& sector, Plan& plan, void* pixels) {
       timed(context_, "join", [&] { cut_out(context_, sector, cut_.grid, pixels, whole_, image); });
-      plan.degrid(pixels, values.data());
-      timed(context_, "turn", [&] {
-        for (size_t i = 0; i < blocks_.size(); ++i)
-          add_turned_back(context_, sector.tangent, whole_.bits, blocks_[i], values[i],
-                          visibilities[i]);
-      });
+      plan.degrid(pixels, visibilities);
     });
   }
 
  private:
-  struct Part {
-    std::vector<Array<double>> uvw;
-    std::unique_ptr<Plan> plan;
-  };
-
-  uint64_t value_bytes(const fh_sample_block& block) const {
-    return block.rows * block.channels * whole_.bits / 4;
-  }
-
-  Part make_part(const Sector& sector) const {
-    Part part;
-    Blocks tilted = blocks_;
-    for (fh_sample_block& block : tilted)
-      block.uvw = part.uvw.emplace_back(tilted_uvw(context_, sector.tangent, block)).data();
-    Scheme scheme = cut_.scheme;
-    scheme.screen.tangent = sector.tangent;
-    part.plan =
-        std::make_unique<Plan>(context_, std::nullopt, scheme, Strategy::kRows, cut_.grid, tilted);
-    return part;
-  }
-
   /// A sector keeps its sorted samples only while memory is plentiful.
   template <class Work>
   void each_sector(const Work& work) {
     const Device& device = context_.device;
-    std::vector<Buffer> buffers;
-    std::vector<void*> values;
-    for (const fh_sample_block& block : blocks_)
-      values.push_back(buffers.emplace_back(device.allocate(value_bytes(block)))->data);
     const Buffer pixels = device.allocate(cut_.grid.width * cut_.grid.height * whole_.bits / 8);
     for (size_t i = 0; i < parts_.size(); ++i) {
-      if (!parts_[i].plan) parts_[i] = make_part(cut_.sectors[i]);
-      work(cut_.sectors[i], *parts_[i].plan, values, pixels->data);
+      if (!parts_[i]) {
+        Scheme scheme = cut_.scheme;
+        scheme.screen.tangent = scheme.mapping.tangent = cut_.sectors[i].tangent;
+        scheme.accumulates = i > 0;
+        parts_[i] = std::make_unique<Plan>(context_, std::nullopt, scheme, Strategy::kRows,
+                                           cut_.grid, blocks_);
+      }
+      work(cut_.sectors[i], *parts_[i], pixels->data);
       if (calls_ < kCallsBeforeKeeping || device.info().used > device.info().budget / 2)
-        parts_[i] = {};
+        parts_[i] = nullptr;
     }
     ++calls_;
   }
@@ -138,14 +105,13 @@ class SectorPlan : public GridderPlan {
   fh_image_grid whole_;
   Cut cut_;
   Blocks blocks_;
-  std::vector<Part> parts_;
+  std::vector<std::unique_ptr<Plan>> parts_;
   int calls_ = 0;
 };
 
 Cut choose_cut(const Context& context, const Settings& settings, bool may_cut,
-               const fh_image_grid& grid, const Blocks& blocks) {
+               const fh_image_grid& grid, const Extent& extent) {
   const Phase timer(context.host, "design");
-  const Extent extent = extent_on_all_ranks(context, grid, blocks);
   if (settings.sectors > 1) {
     if (!may_cut)
       throw BadInput("sectors need one rank, the accurate mode, local transforms and no reduce");
@@ -156,9 +122,7 @@ Cut choose_cut(const Context& context, const Settings& settings, bool may_cut,
   }
   Cut best{1, grid, {}, choose_scheme(settings, grid, extent, device_costs())};
   best.cost = best.scheme.cost;
-  const fh_device_info memory = context.device.info();
-  const bool fits = memory.used + 2 * extent.samples * grid.bits / 4 < memory.budget / 2;
-  if (!may_cut || !fits || settings.sectors == 1) return best;
+  if (!may_cut || settings.sectors == 1) return best;
   for (int across = 2; best.scheme.mapping.planes() >= kFewestPlanes; across += 1 + across / 4) {
     Cut next = cut_image(settings, grid, extent, across);
     if (!(next.cost < 0.9 * best.cost)) break;
@@ -169,12 +133,15 @@ Cut choose_cut(const Context& context, const Settings& settings, bool may_cut,
 
 }  // namespace
 
-std::unique_ptr<GridderPlan> make_plan(const Context& context, const std::optional<Reduce>& reduce,
-                                       const Settings& settings, Strategy strategy,
-                                       const fh_image_grid& grid, const Blocks& blocks) {
+std::unique_ptr<GridderPlan> plan_sectors(const Context& context,
+                                          const std::optional<Reduce>& reduce,
+                                          const Settings& settings, Strategy strategy,
+                                          const fh_image_grid& grid, const Extent& extent,
+                                          const Blocks& blocks) {
   const bool may_cut = Ranks(context.host).count == 1 && !reduce && !settings.classic &&
                        strategy != Strategy::kSlabReduce;
-  Cut cut = choose_cut(context, settings, may_cut, grid, blocks);
+  Cut cut = choose_cut(context, settings, may_cut, grid, extent);
+  cut.scheme.mapping.transposed = extent.is_transposed;
   cut.scheme.deterministic = settings.deterministic;
   context.host.record("sectors", cut.across);
   if (cut.across == 1)

@@ -8,8 +8,10 @@
 namespace feedhorn::wstack {
 
 /// Takes as many sectors as cost least, which may be one.
-std::unique_ptr<GridderPlan> make_plan(const Context& context, const std::optional<Reduce>& reduce,
-                                       const Settings& settings, Strategy strategy,
-                                       const fh_image_grid& grid, const Blocks& blocks);
+std::unique_ptr<GridderPlan> plan_sectors(const Context& context,
+                                          const std::optional<Reduce>& reduce,
+                                          const Settings& settings, Strategy strategy,
+                                          const fh_image_grid& grid, const Extent& extent,
+                                          const Blocks& blocks);
 
 }  // namespace feedhorn::wstack

@@ -3,7 +3,7 @@
 
 #include "gridder/common.hpp"
 #include "gridder/image_sum.hpp"
-#include "sectors.hpp"
+#include "planning.hpp"
 
 namespace feedhorn::wstack {
 namespace {
@@ -38,32 +38,36 @@ Strategy choose_strategy(Host host, const std::string& name) {
 class Wstack {
  public:
   static Description describe() {
-    return {.name = "wstack",
-            .role = "gridder",
-            .summary = "W-stacking on occupied tiles, to a requested accuracy",
-            .device = FEEDHORN_DEVICE,
-            .parameters = {
-                epsilon_parameter("The relative L2 error allowed against the direct sum"),
-                deterministic_parameter(),
-                Parameter::choice("strategy", {"auto", "rows", "planes", "slab-reduce"},
-                                  "How the ranks share the work")
-                    .by_default("auto"),
-                Parameter::integer("sectors", "Parts along each side of a wide image; 0: by cost")
-                    .range(0, 64)
-                    .by_default(0),
-                Parameter::choice("mode", {"accurate", "classic"},
-                                  "classic takes the nearest w-plane and a Kaiser-Bessel kernel, "
-                                  "and does not keep to epsilon")
-                    .by_default("accurate"),
-                Parameter::integer("planes", "Classic mode: the number of w-planes")
-                    .range(1, 100000)
-                    .by_default(32),
-                Parameter::integer("support", "Classic mode: the kernel's width in cells")
-                    .range(kMinSupport, max_support(64))
-                    .by_default(7),
-                Parameter::real("oversampling", "Classic mode: the grid's side over the image's")
-                    .range(1.2, 4.0)
-                    .by_default(1.5)}};
+    return {
+        .name = "wstack",
+        .role = "gridder",
+        .summary = "W-stacking on occupied tiles, to a requested accuracy",
+        .device = FEEDHORN_DEVICE,
+        .parameters = {
+            epsilon_parameter("The relative L2 error allowed against the direct sum"),
+            deterministic_parameter(),
+            Parameter::choice("strategy", {"auto", "rows", "planes", "slab-reduce"},
+                              "How the ranks share the work")
+                .by_default("auto"),
+            Parameter::integer("sectors", "Parts along each side of a wide image; 0: by cost")
+                .range(0, 64)
+                .by_default(0),
+            Parameter::boolean(
+                "compress", "Let a few nodes stand in for a short baseline's rows, within epsilon")
+                .by_default(true),
+            Parameter::choice("mode", {"accurate", "classic"},
+                              "classic takes the nearest w-plane and a Kaiser-Bessel kernel, "
+                              "and does not keep to epsilon")
+                .by_default("accurate"),
+            Parameter::integer("planes", "Classic mode: the number of w-planes")
+                .range(1, 100000)
+                .by_default(32),
+            Parameter::integer("support", "Classic mode: the kernel's width in cells")
+                .range(kMinSupport, max_support(64))
+                .by_default(7),
+            Parameter::real("oversampling", "Classic mode: the grid's side over the image's")
+                .range(1.2, 4.0)
+                .by_default(1.5)}};
   }
 
   Wstack(Host host, const Value& parameters)
@@ -75,7 +79,8 @@ class Wstack {
                   static_cast<int>(parameters["planes"].integer()),
                   static_cast<int>(parameters["support"].integer()),
                   parameters["oversampling"].real(),
-                  static_cast<int>(parameters["sectors"].integer())} {
+                  static_cast<int>(parameters["sectors"].integer()),
+                  parameters["compress"].boolean()} {
     // Asked for now, so that the dry run refuses a backend without it.
     if (strategy_ == Strategy::kSlabReduce) host.service<DistributedFft>();
     if (strategy_ != Strategy::kRows) reduce_ = reduce_if_needed(host);

@@ -38,23 +38,29 @@ struct Group {
   HWY_ALIGN Real taps_u[kWidest][kStride], taps_v[kWidest][kStride];
   HWY_ALIGN Real along_w[kStride * kMostLanes];  ///< [sample][lane]
 
-  /// Takes runs until the group is full, and returns how many. `values` may be null.
+  /// Takes runs until the group is full, and returns how many. `values` may be null; unless
+  /// `kReads`, they are only fetched towards the cache.
+  template <bool kReads>
   size_t gather(const PatchSetup<Real>& setup, wstack::Bin bin, std::span<const Run> runs,
                 const void* const* values) {
-    constexpr size_t kLookAhead = 12;
+    constexpr ptrdiff_t kLookAhead = 12;
     count = 0;
     size_t taken = 0;
     for (; taken < runs.size() && count + runs[taken].channels <= kCapacity; ++taken) {
-      if (taken + kLookAhead < runs.size()) prefetch(setup, runs[taken + kLookAhead], values);
+      // Beyond these runs lie those of the next bins.
+      if (setup.end_of_runs - &runs[taken] > kLookAhead)
+        prefetch(setup, (&runs[taken])[kLookAhead], values);
       const Run run = runs[taken];
       const fh_sample_block& block = setup.blocks[run.block];
       const int64_t first = run.row * block.channels + run.first_channel;
       const int64_t room = block.rows * block.channels - first;
       place(setup, bin, run);
       copy(setup.data_bits, block.weights, first, run.channels, room, weight + count);
-      if (values != nullptr) {
+      if (kReads && values != nullptr && values[run.block] != nullptr) {
         copy(setup.data_bits, values[run.block], 2 * first, 2 * run.channels, 2 * room,
              value + 2 * count);
+      } else if (kReads) {
+        fill_with_ones(2 * run.channels, value + 2 * count);
       }
       count += run.channels;
     }
@@ -81,8 +87,8 @@ struct Group {
       hn::Store(hn::MulSub(hn::Sub(at_v, cell_v), two, one), d, v + i);
       hn::Store(hn::MulSub(at_w, two, one), d, w + i);
       const V half = hn::Mul(hn::Add(cell_u, cell_v), hn::Set(d, Real{0.5}));
-      hn::Store(hn::MulAdd(at_w, slope, hn::Add(first_turns, hn::Sub(half, hn::Floor(half)))), d,
-                turns + i);
+      const V shift = hn::Add(hn::Load(d, turns + i), hn::Sub(half, hn::Floor(half)));
+      hn::Store(hn::MulAdd(at_w, slope, hn::Add(first_turns, shift)), d, turns + i);
       const V number = hn::MulAdd(cell_u, hn::Set(d, kTile), cell_v);
       const hn::Rebind<int32_t, D> integers;
       if constexpr (sizeof(Real) == 4) {
@@ -94,12 +100,12 @@ struct Group {
   }
 
   /// Weights, mirrors and turns the values, for spreading.
-  void prepare_values(bool unit_values) {
+  void prepare_values() {
     const D d;
     for (int i = 0; i < count; i += hn::Lanes(d)) {
-      V real = hn::Set(d, 1);
-      V imaginary = hn::Zero(d);
-      if (!unit_values) hn::LoadInterleaved2(d, value + 2 * i, real, imaginary);
+      V real;
+      V imaginary;
+      hn::LoadInterleaved2(d, value + 2 * i, real, imaginary);
       const V its_weight = hn::Load(d, weight + i);
       const auto counts = hn::Gt(its_weight, hn::Zero(d));
       real = hn::IfThenElseZero(counts, hn::Mul(real, its_weight));
@@ -137,9 +143,11 @@ struct Group {
     for (const Run run : runs) {
       const int64_t first = 2 * (run.row * setup.blocks[run.block].channels + run.first_channel);
       if (setup.data_bits == 32) {
-        std::copy_n(from, 2 * run.channels, static_cast<float*>(values[run.block]) + first);
+        put(from, 2 * run.channels, setup.accumulates,
+            static_cast<float*>(values[run.block]) + first);
       } else {
-        std::copy_n(from, 2 * run.channels, static_cast<double*>(values[run.block]) + first);
+        put(from, 2 * run.channels, setup.accumulates,
+            static_cast<double*>(values[run.block]) + first);
       }
       from += 2 * run.channels;
     }
@@ -224,7 +232,7 @@ struct Group {
     __builtin_prefetch(block.uvw + 3 * size_t{run.row});
     __builtin_prefetch(static_cast<const char*>(block.weights) + first);
     __builtin_prefetch(static_cast<const char*>(block.weights) + last);
-    if (values == nullptr) return;
+    if (values == nullptr || values[run.block] == nullptr) return;
     for (const int64_t offset : {2 * first, first + last, 2 * last}) {
       __builtin_prefetch(static_cast<const char*>(values[run.block]) + offset);
     }
@@ -251,8 +259,31 @@ struct Group {
       store_as(hn::MulAdd(hn::Set(d, slopes.u), frequency, offset_u), u + at + i);
       store_as(hn::MulAdd(hn::Set(d, slopes.v), frequency, offset_v), v + at + i);
       store_as(hn::MulAdd(hn::Set(d, slopes.w), frequency, offset_w), w + at + i);
+      const auto phase = hn::Mul(hn::Set(d, slopes.turns), frequency);
+      store_as(hn::Sub(phase, hn::Round(phase)), turns + at + i);
       store_as(hn::Set(d, slopes.sign), sign + at + i);
     }
+  }
+
+  HWY_INLINE static void fill_with_ones(int length, Real* to) {
+    const D d;
+    for (int i = 0; i < length; i += hn::Lanes(d))
+      hn::StoreU(hn::OddEven(hn::Zero(d), hn::Set(d, 1)), d, to + i);
+  }
+
+  template <class Data>
+  HWY_INLINE static void put(const Real* from, int length, bool adding, Data* to) {
+    int i = 0;
+    if constexpr (std::is_same_v<Data, Real>) {
+      const D d;
+      for (; i < length && (HWY_TARGET <= HWY_AVX3 || i + static_cast<int>(hn::Lanes(d)) <= length);
+           i += hn::Lanes(d)) {
+        const auto inside = hn::FirstN(d, length - i);
+        const V before = adding ? hn::MaskedLoad(inside, d, to + i) : hn::Zero(d);
+        hn::BlendedStore(hn::Add(before, hn::LoadU(d, from + i)), inside, d, to + i);
+      }
+    }
+    for (; i < length; ++i) to[i] = static_cast<Data>(from[i]) + (adding ? to[i] : 0);
   }
 
   /// Whole vectors, where the source has `room` for them.

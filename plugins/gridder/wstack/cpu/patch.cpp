@@ -56,7 +56,7 @@ struct CellOrder {
 template <int kSupport, int kRow, class Real>
 HWY_INLINE void add_rows(const Group<Real>& group, std::span<const uint16_t> samples, int lanes,
                          int lane, Real* HWY_RESTRICT corner) {
-  constexpr int kSpan = kTile + kSupport - 1;
+  constexpr int kSpan = wstack::patch_span(kSupport);
   constexpr int kPasses = divide_up(kSupport - kRow, std::max(1, kAccumulators / kSupport));
   constexpr int kRows = divide_up(kSupport - kRow, kPasses);
   const hn::ScalableTag<Real> d;
@@ -87,7 +87,7 @@ HWY_INLINE void add_rows(const Group<Real>& group, std::span<const uint16_t> sam
 template <int kSupport, class Real>
 HWY_NOINLINE void spread_group(const PatchSetup<Real>& setup, Group<Real>& group, Real* patch,
                                CellRange& touched) {
-  constexpr int kSpan = kTile + kSupport - 1;
+  constexpr int kSpan = wstack::patch_span(kSupport);
   group.template evaluate_taps<kSupport>(setup, group.u, group.taps_u);
   group.template evaluate_taps<kSupport>(setup, group.v, group.taps_v);
   const CellOrder order(group);
@@ -119,7 +119,7 @@ HWY_INLINE void store_sum_of_pairs(D d, hn::Vec<D> pairs, hn::TFromD<D>* to) {
 template <int kSupport, class Real>
 HWY_NOINLINE void interpolate_group(const PatchSetup<Real>& setup, Group<Real>& group,
                                     const Real* patch) {
-  constexpr int kSpan = kTile + kSupport - 1;
+  constexpr int kSpan = wstack::patch_span(kSupport);
   const hn::ScalableTag<Real> d;
   using V = hn::Vec<decltype(d)>;
   group.template evaluate_taps<kSupport>(setup, group.u, group.taps_u);
@@ -147,6 +147,64 @@ HWY_NOINLINE void interpolate_group(const PatchSetup<Real>& setup, Group<Real>& 
   }
 }
 
+/// Transposes a square of complex floats, each of which is moved as one double.
+template <class D>
+HWY_INLINE void transpose(D d, hn::Vec<D>* rows) {
+  constexpr int kSide = hn::MaxLanes(D());
+  if constexpr (kSide > 1) {
+    for (int stage = 1; stage < kSide; stage *= 2) {
+      hn::Vec<D> next[kSide];
+      for (int i = 0; i < kSide / 2; ++i) {
+        next[i] = hn::ConcatEven(d, rows[2 * i + 1], rows[2 * i]);
+        next[kSide / 2 + i] = hn::ConcatOdd(d, rows[2 * i + 1], rows[2 * i]);
+      }
+      for (int i = 0; i < kSide; ++i) rows[i] = next[i];
+    }
+  }
+}
+
+template <class D, class V>
+HWY_INLINE void transpose_cells(D d, V* cells) {
+  if constexpr (sizeof(hn::TFromD<D>) == 4) {
+    const hn::Repartition<double, D> pairs;
+    hn::Vec<decltype(pairs)> rows[hn::MaxLanes(D()) / 2];
+    for (size_t i = 0; i < hn::MaxLanes(pairs); ++i) rows[i] = hn::BitCast(pairs, cells[i]);
+    transpose(pairs, rows);
+    for (size_t i = 0; i < hn::MaxLanes(pairs); ++i) cells[i] = hn::BitCast(d, rows[i]);
+  }
+}
+
+/// A patch has w innermost and a tile v, so cells move in squares of v by w.
+template <bool kToTiles, class Real>
+void move_cells(const PatchSetup<Real>& setup, const wstack::TileWindow<Real>& window,
+                Real* patch) {
+  const hn::CappedTag<Real, sizeof(Real) == 4 ? 16 : 2> d;
+  constexpr int kSide = hn::MaxLanes(d) / 2;
+  const ptrdiff_t lanes = setup.lanes;
+  for (int first = 0; first < setup.mapping.w_support; first += kSide) {
+    const int planes = std::min(kSide, setup.mapping.w_support - first);
+    for (int u = window.first_u; u < window.end_u; ++u) {
+      for (int v = window.first_v / kSide * kSide; v < window.end_v; v += kSide) {
+        Real* in_patch = patch + (u * setup.span + v) * lanes + 2 * first;
+        const int in_tile = 2 * (u % kTile * kTile + v % kTile);
+        hn::Vec<decltype(d)> cells[kSide];
+        for (int i = 0; i < kSide; ++i) {
+          cells[i] = kToTiles     ? hn::Load(d, in_patch + i * lanes)
+                     : i < planes ? hn::Load(d, window.tiles[first + i] + in_tile)
+                                  : hn::Zero(d);
+        }
+        transpose_cells(d, cells);
+        for (int i = 0; i < kSide; ++i) {
+          hn::Store(kToTiles ? hn::Zero(d) : cells[i], d, in_patch + i * lanes);
+          if (!kToTiles || i >= planes) continue;
+          Real* cell = window.tiles[first + i] + in_tile;
+          hn::Store(hn::Add(hn::Load(d, cell), cells[i]), d, cell);
+        }
+      }
+    }
+  }
+}
+
 template <class Real, int kSupport = wstack::kMinSupport, class Work>
 void with_support(int support, const Work& work) {
   if (support == kSupport) {
@@ -169,9 +227,9 @@ void spread(const PatchSetup<Real>& setup, std::span<const Run> runs,
   Group<Real>& group = thread_group<Real>();
   const wstack::Bin bin = setup.mapping.bin(runs[0].key);
   while (!runs.empty()) {
-    runs = runs.subspan(group.gather(setup, bin, runs, visibilities));
+    runs = runs.subspan(group.template gather<true>(setup, bin, runs, visibilities));
     group.locate(setup.mapping, bin);
-    group.prepare_values(visibilities == nullptr);
+    group.prepare_values();
     group.template evaluate_w_taps<true>(setup);
     with_support<Real>(setup.mapping.support, [&](auto support) {
       spread_group<decltype(support)::value>(setup, group, patch, touched);
@@ -185,7 +243,7 @@ void interpolate(const PatchSetup<Real>& setup, std::span<const Run> runs, const
   Group<Real>& group = thread_group<Real>();
   const wstack::Bin bin = setup.mapping.bin(runs[0].key);
   while (!runs.empty()) {
-    const size_t taken = group.gather(setup, bin, runs, nullptr);
+    const size_t taken = group.template gather<false>(setup, bin, runs, visibilities);
     group.locate(setup.mapping, bin);
     group.template evaluate_w_taps<false>(setup);
     with_support<Real>(setup.mapping.support, [&](auto support) {
@@ -197,12 +255,15 @@ void interpolate(const PatchSetup<Real>& setup, std::span<const Run> runs, const
   }
 }
 
+template <class Real>
+constexpr wstack::PatchFunctions<Real> kFunctions{spread<Real>, interpolate<Real>,
+                                                  move_cells<true, Real>, move_cells<false, Real>};
+
 }  // namespace
 
 const wstack::PatchKernels* patch_kernels() {
   static const wstack::PatchKernels kernels{static_cast<int>(hn::Lanes(hn::ScalableTag<uint8_t>())),
-                                            {spread<float>, interpolate<float>},
-                                            {spread<double>, interpolate<double>}};
+                                            kFunctions<float>, kFunctions<double>};
   return &kernels;
 }
 

@@ -1,6 +1,7 @@
 // The SIMD kernels between the samples of one bin and a small private patch of the w-cube.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -9,11 +10,16 @@
 
 namespace feedhorn::wstack {
 
+/// A tile and the reach of its footprints, filled up to whole vectors.
+constexpr int patch_span(int support) { return static_cast<int>(round_up(kTile + support - 1, 8)); }
+
 /// What the kernels need of a plan, with the polynomials in the arithmetic's precision.
 template <class Real>
 struct PatchSetup {
   Mapping mapping;
   int data_bits;
+  bool accumulates;
+  const Run* end_of_runs;
   const fh_sample_block* blocks;
   std::vector<const double*> frequencies;  ///< by block, readable a vector beyond their end
   int span;                                ///< a patch is [span][span][lanes]
@@ -29,6 +35,13 @@ struct CellRange {
   int low_u = kTile, high_u = -1, low_v = kTile, high_v = -1;
 };
 
+/// The cells of a patch that lie over one tile of each of its planes.
+template <class Real>
+struct TileWindow {
+  int first_u, end_u, first_v, end_v;
+  std::array<Real*, max_support(64)> tiles;
+};
+
 /// All runs of one call lie in one bin.
 template <class Real>
 struct PatchFunctions {
@@ -36,6 +49,10 @@ struct PatchFunctions {
                  const void* const* visibilities, Real* patch, CellRange& touched);
   void (*interpolate)(const PatchSetup<Real>& setup, std::span<const Run> runs, const Real* patch,
                       void* const* visibilities);
+  /// Leaves those cells of the patch zero.
+  void (*add_to_tiles)(const PatchSetup<Real>& setup, const TileWindow<Real>& window, Real* patch);
+  void (*copy_from_tiles)(const PatchSetup<Real>& setup, const TileWindow<Real>& window,
+                          Real* patch);
 };
 
 /// The code for one instruction set.

@@ -15,28 +15,55 @@ namespace {
 
 using wstack::RowScreen;
 
+using Wide = hn::Vec<hn::ScalableTag<double>>;
+
+/// Screen::z_at for the pixels from x on. Their l^2 + m^2 goes to `r2`.
+HWY_INLINE Wide z_at(const wstack::Screen& screen, int x, int y, Wide& r2) {
+  const hn::ScalableTag<double> wide;
+  const wstack::Tangent& tangent = screen.tangent;
+  const int centre_y = screen.height / 2;
+  const double dm = (y - centre_y) * screen.pixel;
+  const double m = tangent.m + dm;
+  const Wide offset = hn::Set(wide, tangent.tilt_m * dm - tangent.z - screen.z_centre);
+  const Wide one = hn::Set(wide, 1);
+  const Wide dl = hn::Mul(hn::Iota(wide, x - screen.width / 2), hn::Set(wide, -screen.pixel));
+  const Wide l = hn::Add(dl, hn::Set(wide, tangent.l));
+  r2 = hn::Min(hn::MulAdd(l, l, hn::Set(wide, m * m)), one);
+  return hn::Sub(hn::MulAdd(dl, hn::Set(wide, tangent.tilt_l), offset),
+                 hn::Div(r2, hn::Add(one, hn::Sqrt(hn::Sub(one, r2)))));
+}
+
+void w_factors(const wstack::Factors& shared, int y, double* row) {
+  const wstack::Factors factors = shared;
+  const hn::ScalableTag<double> wide;
+  const Wide one = hn::Set(wide, 1);
+  for (int x = 0; x < factors.screen.width; x += hn::Lanes(wide)) {
+    Wide r2;
+    const Wide fraction =
+        hn::Mul(z_at(factors.screen, x, y, r2), hn::Set(wide, factors.band_per_z));
+    const Wide t = hn::MulSub(hn::Add(fraction, fraction), fraction, one);
+    Wide response = hn::Zero(wide);
+    for (int k = 0; k < wstack::kResponseTerms; ++k)
+      response = hn::MulAdd(response, t, hn::Set(wide, factors.w_response[k]));
+    const Wide factor = factors.band_per_z == 0 ? one : hn::Div(one, response);
+    hn::StoreU(hn::IfThenElseZero(hn::Lt(r2, one), factor), wide, row + x);
+  }
+}
+
 /// Phases are reduced to one turn in double before they are narrowed. Where the right half of
 /// the row mirrors the left, only that is worked out.
 template <class Real>
-void set_phases(const wstack::Screen& screen, int y, int first_plane, const RowScreen<Real>& row) {
+void set_phases(const wstack::Screen& shared, int y, int first_plane, const RowScreen<Real>& row) {
+  const wstack::Screen screen = shared;
   const hn::ScalableTag<double> wide;
   const int centre_x = screen.width / 2;
-  const int centre_y = screen.height / 2;
   const int half = !screen.is_symmetric()
                        ? row.length
                        : std::min(row.length, static_cast<int>(round_up(centre_x + 1, 16)));
-  const wstack::Tangent& tangent = screen.tangent;
-  const double dm = (y - centre_y) * screen.pixel;
-  const double m = tangent.m + dm;
-  const auto offset = hn::Set(wide, tangent.tilt_m * dm - tangent.z - screen.z_centre);
-  const auto one = hn::Set(wide, 1);
   const auto first_w = hn::Set(wide, screen.first_w + first_plane * screen.w_step);
   for (int x = 0; x < half; x += hn::Lanes(wide)) {
-    const auto dl = hn::Mul(hn::Iota(wide, x - centre_x), hn::Set(wide, -screen.pixel));
-    const auto l = hn::Add(dl, hn::Set(wide, tangent.l));
-    const auto r2 = hn::Min(hn::MulAdd(l, l, hn::Set(wide, m * m)), one);
-    const auto z = hn::Sub(hn::MulAdd(dl, hn::Set(wide, tangent.tilt_l), offset),
-                           hn::Div(r2, hn::Add(one, hn::Sqrt(hn::Sub(one, r2)))));
+    Wide r2;
+    const Wide z = z_at(screen, x, y, r2);
     const auto first = hn::Mul(z, first_w);
     const auto step = hn::Mul(z, hn::Set(wide, screen.w_step));
     store_as(hn::Sub(first, hn::Round(first)), row.first_cos + x);
@@ -121,7 +148,7 @@ constexpr wstack::RowFunctions<Real> kFunctions{set_phases<Real>, add_plane<Real
 }  // namespace
 
 const wstack::RowKernels* row_kernels() {
-  static const wstack::RowKernels kernels{kFunctions<float>, kFunctions<double>};
+  static const wstack::RowKernels kernels{kFunctions<float>, kFunctions<double>, w_factors};
   return &kernels;
 }
 

@@ -1,7 +1,7 @@
 // The SIMD kernels that carry one image row through the w phase of each plane.
 #pragma once
 
-#include "gridder/wstack/mapping.hpp"
+#include "gridder/wstack/correction.hpp"
 
 namespace feedhorn::wstack {
 
@@ -41,6 +41,8 @@ struct RowFunctions {
 struct RowKernels {
   RowFunctions<float> in_float;
   RowFunctions<double> in_double;
+  /// What the w kernel asks of each pixel of row y, or 0 off the sky. It writes whole vectors.
+  void (*w_factors)(const Factors& factors, int y, double* row);
 };
 
 const RowKernels& best_row_kernels();

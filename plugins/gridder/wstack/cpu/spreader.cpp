@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 #include <mutex>
+#include <numeric>
 
 #include "common/parallel.hpp"
 #include "patch.hpp"
@@ -24,8 +25,18 @@ class CpuSpreader : public Spreader {
         index_(index_runs(context, scheme.mapping, data_bits, blocks)) {
     const int support = scheme.uv.support;
     const int lanes = best_patch_kernels().cell_lanes(scheme.bits, scheme.w.support);
-    setup_ = {scheme.mapping, data_bits,        blocks.data(),   {}, kTile + support - 1,
-              lanes,          scheme.uv.degree, scheme.w.degree, {}, {}};
+    setup_ = {scheme.mapping,
+              data_bits,
+              scheme.accumulates,
+              index_.runs.data() + index_.runs.size(),
+              blocks.data(),
+              {},
+              patch_span(support),
+              lanes,
+              scheme.uv.degree,
+              scheme.w.degree,
+              {},
+              {}};
     for (const fh_sample_block& block : blocks) {
       auto& padded =
           frequencies_.emplace_back(block.frequencies, block.frequencies + block.channels);
@@ -60,13 +71,12 @@ class CpuSpreader : public Spreader {
     for_each_job(bins, [&](std::span<const Run> runs, int64_t job, int thread) {
       const Bin bin = setup_.mapping.bin(runs[0].key);
       CellRange touched;
-      const bool is_long = sum_patch(runs, visibilities, thread, touched);
+      sum_patch(runs, visibilities, thread, touched);
       for (int64_t now = turn; in_order_ && now != job; now = turn) turn.wait(now);
-      if (is_long) {
-        add_to_tiles(bin, touched, long_sums_[thread].data(), tiles);
-      } else {
-        add_to_tiles(bin, touched, patches_[thread].data(), tiles);
-      }
+      for_each_window(bin, touched, tiles, [&](const TileWindow<Real>& window, std::mutex& mutex) {
+        const std::lock_guard lock(mutex);
+        kernels_.add_to_tiles(setup_, window, patches_[thread].data());
+      });
       if (!in_order_) return;
       ++turn;
       turn.notify_all();
@@ -78,15 +88,16 @@ class CpuSpreader : public Spreader {
     for_each_job(bins, [&](std::span<const Run> runs, int64_t /*job*/, int thread) {
       Real* patch = patches_[thread].data();
       const CellRange all{0, kTile - 1, 0, kTile - 1};
-      pair_cells<false>(setup_.mapping.bin(runs[0].key), all, patch, tiles,
-                        [](Real& in_patch, const Real& in_tile) { in_patch = in_tile; });
+      for_each_window(setup_.mapping.bin(runs[0].key), all, tiles,
+                      [&](const TileWindow<Real>& window, std::mutex& /*mutex*/) {
+                        kernels_.copy_from_tiles(setup_, window, patch);
+                      });
       kernels_.interpolate(setup_, runs, patch, visibilities);
     });
   }
 
  private:
-  /// Returns whether the sum is in the thread's long sum rather than in its patch.
-  bool sum_patch(std::span<const Run> runs, const void* const* visibilities, int thread,
+  void sum_patch(std::span<const Run> runs, const void* const* visibilities, int thread,
                  CellRange& touched) const {
     const Array<Real>& patch = patches_[thread];
     const Array<double>& long_sum = long_sums_[thread];
@@ -98,10 +109,26 @@ class CpuSpreader : public Spreader {
       kernels_.spread(setup_, runs.first(taken), visibilities, patch.data(), touched);
       runs = runs.subspan(taken);
       is_long = is_long || !runs.empty();
-      if (!is_long) return false;
+      if (!is_long) return;
       for (int64_t i = 0; i < patch.size(); ++i) long_sum[i] += std::exchange(patch[i], Real{0});
     }
-    return true;
+    for (int64_t i = 0; i < patch.size(); ++i)
+      patch[i] = static_cast<Real>(std::exchange(long_sum[i], 0));
+  }
+
+  /// Bins that differ only in w share most of their tiles, and so go together.
+  std::vector<int64_t> by_tile(Share bins) const {
+    const uint64_t tiles = setup_.mapping.key({1, 0, 0});
+    std::vector<int64_t> order(bins.count);
+    std::iota(order.begin(), order.end(), bins.first);
+    if (static_cast<uint64_t>(bins.count) < tiles / 2) return order;
+    std::vector<int64_t> starts(tiles + 1);
+    for (int64_t bin = bins.first; bin < bins.end(); ++bin)
+      ++starts[index_.bins.keys[bin] % tiles + 1];
+    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    for (int64_t bin = bins.first; bin < bins.end(); ++bin)
+      order[starts[index_.bins.keys[bin] % tiles]++] = bin;
+    return order;
   }
 
   /// Most samples lie in a few bins, which are cut up to keep all threads busy.
@@ -112,56 +139,38 @@ class CpuSpreader : public Spreader {
     const int64_t runs = first[bins.end()] - first[bins.first];
     const int64_t longest = std::clamp<int64_t>(runs / threads / 16, 1024, 1 << 15);
     std::vector<std::span<const Run>> jobs;
-    for (int64_t bin = bins.first; bin < bins.end(); ++bin) {
+    for (const int64_t bin : by_tile(bins)) {
       for (int64_t run = first[bin]; run < first[bin + 1]; run += longest) {
         jobs.emplace_back(index_.runs.data() + run, std::min(longest, first[bin + 1] - run));
       }
     }
     // Neighbouring jobs share tiles, so a thread takes several when they are many and small.
-    const int64_t grain = in_order_ ? 1 : 1 + std::ssize(jobs) * 64 / std::max<int64_t>(runs, 1);
+    const int64_t grain = in_order_ ? 1 : 1 + std::ssize(jobs) * 512 / std::max<int64_t>(runs, 1);
     parallel_ranges(threads, std::ssize(jobs), grain, [&](int64_t job, int64_t end, int thread) {
       for (; job < end; ++job) work(jobs[job], job, thread);
     });
   }
 
-  /// Leaves the patch zero.
-  template <class Sum>
-  void add_to_tiles(Bin bin, const CellRange& touched, Sum* patch, const Tiles& tiles) {
-    pair_cells<true>(bin, touched, patch, tiles, [](Sum& in_patch, Real& in_tile) {
-      in_tile += static_cast<Real>(std::exchange(in_patch, Sum{0}));
-    });
-  }
-
-  /// Visits each real of the patch's footprints together with its twin in the four tiles below.
-  template <bool kLock, class Sum, class Visit>
-  void pair_cells(Bin bin, const CellRange& range, Sum* patch, const Tiles& tiles,
-                  const Visit& visit) {
+  /// A patch lies over up to four tiles of each plane. Calls visit(window, their lock) for each.
+  template <class Visit>
+  void for_each_window(Bin bin, const CellRange& range, const Tiles& tiles, const Visit& visit) {
     const Mapping& mapping = setup_.mapping;
-    const ptrdiff_t lanes = setup_.lanes;
     for (int quarter = 0; quarter < 4; ++quarter) {
       const int shift_u = quarter / 2 * kTile;
       const int shift_v = quarter % 2 * kTile;
-      const int first_u = std::max(range.low_u, shift_u);
-      const int first_v = std::max(range.low_v, shift_v);
-      const int end_u = std::min(range.high_u + mapping.support, shift_u + kTile);
-      const int count_v = std::min(range.high_v + mapping.support, shift_v + kTile) - first_v;
-      if (first_u >= end_u || count_v <= 0) continue;
+      TileWindow<Real> window{std::max(range.low_u, shift_u),
+                              std::min(range.high_u + mapping.support, shift_u + kTile),
+                              std::max(range.low_v, shift_v),
+                              std::min(range.high_v + mapping.support, shift_v + kTile),
+                              {}};
+      if (window.first_u >= window.end_u || window.first_v >= window.end_v) continue;
       const int tile_u = shift_u == 0 ? bin.tile_u : next_tile(bin.tile_u, mapping.tiles_u);
       const int tile_v = shift_v == 0 ? bin.tile_v : next_tile(bin.tile_v, mapping.tiles_v);
-      std::unique_lock lock(locks_[(tile_u * 61 + tile_v) % locks_.size()].mutex, std::defer_lock);
-      if (kLock) lock.lock();
       for (int plane = 0; plane < mapping.w_support; ++plane) {
-        Real* tile = static_cast<Real*>(tiles.ring) +
-                     2 * tiles.map.find(bin.interval + plane, tile_u, tile_v);
-        for (int u = first_u; u < end_u; ++u) {
-          Sum* __restrict in_patch = patch + (u * setup_.span + first_v) * lanes + 2 * plane;
-          Real* __restrict in_tile = tile + 2 * ((u - shift_u) * kTile + first_v - shift_v);
-          for (int v = 0; v < count_v; ++v) {
-            visit(in_patch[v * lanes], in_tile[2 * v]);
-            visit(in_patch[v * lanes + 1], in_tile[2 * v + 1]);
-          }
-        }
+        window.tiles[plane] = static_cast<Real*>(tiles.ring) +
+                              2 * tiles.map.find(bin.interval + plane, tile_u, tile_v);
       }
+      visit(window, locks_[(tile_u * 61 + tile_v) % locks_.size()].mutex);
     }
   }
 
@@ -192,7 +201,7 @@ Costs device_costs() {
     return 4 + 0.2 * vectors * (support * (support + 1) + w_support);
   };
   const auto line = [](int bits, int cells) { return 0.2 * bits / 32 * cells * std::log2(cells); };
-  return {sample, line, 0.4, 0.4, 8, 3e7};
+  return {sample, line, 0.4, 0.4, 5, 3e7, 5};
 }
 
 std::unique_ptr<Spreader> make_spreader(const Context& context, const Scheme& scheme, int data_bits,

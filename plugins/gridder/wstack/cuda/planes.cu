@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "common/launch.cuh"
-#include "gridder/wstack/engine.hpp"
+#include "gridder/wstack/correction.hpp"
 
 namespace feedhorn::wstack {
 namespace {
@@ -134,6 +134,24 @@ __global__ void take_from_image(Rows rows, const Real* image, Pair<Real>* values
   }
 }
 
+template <class From, class To>
+__global__ void multiply_kernel(Factors factors, int64_t first_row, const From* from, To* to) {
+  const Screen& screen = factors.screen;
+  const int x = blockIdx.y * kBlockThreads + threadIdx.x;
+  if (x >= screen.width) return;
+  const int dx = x - screen.width / 2;
+  const int dy = static_cast<int>(first_row + blockIdx.x) - screen.height / 2;
+  const double along_w =
+      factors.band_per_z == 0
+          ? 1
+          : evaluate_response(factors.w_response, screen.z_at(dx, dy) * factors.band_per_z);
+  const int64_t at = int64_t{blockIdx.x} * screen.width + x;
+  to[at] = (1.0 * dx * dx + 1.0 * dy * dy) * screen.pixel * screen.pixel < 1
+               ? static_cast<To>(from[at] * factors.along_x[abs(dx)] * factors.along_y[abs(dy)] /
+                                 along_w)
+               : 0;
+}
+
 template <class Real>
 class CudaPlanes : public PlaneTransform {
   using Complex = Pair<Real>;
@@ -229,6 +247,17 @@ class CudaPlanes : public PlaneTransform {
 };
 
 }  // namespace
+
+void multiply_by_factors(const Context& context, const Factors& factors, Share rows,
+                         const void* from, int from_bits, void* to, int to_bits) {
+  const dim3 pixels(rows.count, blocks_for(factors.screen.width));
+  with_precision(from_bits, [&]<class From>(From) {
+    with_precision(to_bits, [&]<class To>(To) {
+      launch(context, multiply_kernel<From, To>, pixels, kBlockThreads, factors, rows.first,
+             static_cast<const From*>(from), static_cast<To*>(to));
+    });
+  });
+}
 
 std::unique_ptr<PlaneTransform> make_plane_transform(const Context& context, const Fft& fft,
                                                      const Scheme& scheme,

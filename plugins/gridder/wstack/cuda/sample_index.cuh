@@ -21,6 +21,7 @@ struct Location {
   uint32_t offset;  ///< in the block's arrays
   int u, v, interval;
   double fraction_u, fraction_v, fraction_w;
+  double turns;  ///< to the tangent point
   double sign;
 };
 
@@ -64,6 +65,7 @@ struct Samples {
             u - floor(u),
             v - floor(v),
             w - interval,
+            slopes.turns * frequency,
             slopes.sign};
   }
 };

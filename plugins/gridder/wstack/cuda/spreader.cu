@@ -32,6 +32,7 @@ struct Job {
   int uv_degree, w_degree;
   TileMap map;
   Rounding rounding;
+  bool accumulates;
 };
 
 template <class Real>
@@ -52,7 +53,7 @@ __device__ void evaluate_taps(const Real* __restrict__ polynomial, int degree, d
 
 template <class Real>
 __device__ Real turns_of(const Mapping& mapping, const Location& where) {
-  const double turns = mapping.phase_offset +
+  const double turns = mapping.phase_offset + (where.turns - rint(where.turns)) +
                        (where.interval + where.fraction_w) * mapping.phase_slope +
                        0.5 * ((where.u + where.v) % 2);
   return static_cast<Real>(turns - rint(turns));
@@ -62,10 +63,11 @@ template <class Real>
 __device__ Pair<Real> weighted_value(const Samples& samples, const Location& where,
                                      const void* const* visibilities) {
   double2 value{1, 0};
-  if (visibilities != nullptr && samples.data_bits == 64) {
-    value = static_cast<const double2*>(visibilities[where.block])[where.offset];
-  } else if (visibilities != nullptr) {
-    const float2 narrow = static_cast<const float2*>(visibilities[where.block])[where.offset];
+  const void* array = visibilities == nullptr ? nullptr : visibilities[where.block];
+  if (array != nullptr && samples.data_bits == 64) {
+    value = static_cast<const double2*>(array)[where.offset];
+  } else if (array != nullptr) {
+    const float2 narrow = static_cast<const float2*>(array)[where.offset];
     value = {narrow.x, narrow.y};
   }
   const double weight = samples.weight(where.block, where.offset);
@@ -221,6 +223,14 @@ __device__ Pair<Real> sum_footprint(const Job<Real>& job, const Pair<Real>* __re
   return plane;
 }
 
+template <class From, class To>
+__device__ void put(From value, bool adding, To& to) {
+  To sum = adding ? to : To{0, 0};
+  sum.x += value.x;
+  sum.y += value.y;
+  to = sum;
+}
+
 /// One thread for each sample; neighbours read the same cells, which the cache broadcasts.
 template <class Real>
 __global__ void interpolate_kernel(Job<Real> job, const Pair<Real>* __restrict__ ring,
@@ -246,10 +256,9 @@ __global__ void interpolate_kernel(Job<Real> job, const Pair<Real>* __restrict__
   total = times(total, phasor(turns_of<Real>(mapping, where)));
   total.y *= static_cast<Real>(where.sign);
   if (job.samples.data_bits == 32) {
-    static_cast<float2*>(visibilities[where.block])[where.offset] = {static_cast<float>(total.x),
-                                                                     static_cast<float>(total.y)};
+    put(total, job.accumulates, static_cast<float2*>(visibilities[where.block])[where.offset]);
   } else {
-    static_cast<double2*>(visibilities[where.block])[where.offset] = {total.x, total.y};
+    put(total, job.accumulates, static_cast<double2*>(visibilities[where.block])[where.offset]);
   }
 }
 
@@ -314,7 +323,8 @@ class CudaSpreader : public Spreader {
             scheme_.uv.degree,
             scheme_.w.degree,
             tiles.map,
-            tiles.rounding};
+            tiles.rounding,
+            scheme_.accumulates};
   }
 
   Context context_;
@@ -333,7 +343,7 @@ Costs device_costs() {
     return (40 + 0.4 * support * support * w_support) * (bits == 32 ? 1 : 4);
   };
   const auto line = [](int bits, int cells) { return 8.0 * bits / 32 * cells; };
-  return {sample, line, 3, 300, 110, 1e10};
+  return {sample, line, 3, 300, 100, 1e10, 24};
 }
 
 std::unique_ptr<Spreader> make_spreader(const Context& context, const Scheme& scheme, int data_bits,
