@@ -12,6 +12,13 @@
 
 #include "feedhorn/abi/data.h"
 
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(data, bytes)
+#define ASAN_UNPOISON_MEMORY_REGION(data, bytes)
+#endif
+
 namespace feedhorn {
 
 /// Returns a buffer with one reference; `dispose` runs when the last one goes.
@@ -52,6 +59,9 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
 
   fh_buffer* allocate(uint64_t bytes, int32_t device_type, int32_t device_index) {
     const Block block = take((std::max<uint64_t>(bytes, 1) + 255) / 256 * 256);
+    // Under ASan, the rest of a block and idle blocks are out of bounds.
+    ASAN_POISON_MEMORY_REGION(block.second, block.first);
+    ASAN_UNPOISON_MEMORY_REGION(block.second, bytes);
     return counted_buffer(device_type, device_index, block.second, bytes,
                           [pool = shared_from_this(), block] { pool->put(block); });
   }
@@ -90,6 +100,7 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   void put(Block block) {
     const std::lock_guard lock(mutex_);
     source_->on_idle(block.second);
+    ASAN_POISON_MEMORY_REGION(block.second, block.first);
     used_ -= block.first;
     idle_bytes_ += block.first;
     idle_.insert(block);
@@ -98,6 +109,7 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   void shrink_to(uint64_t idle_bytes) {
     while (idle_bytes_ > idle_bytes) {
       const auto largest = std::prev(idle_.end());
+      ASAN_UNPOISON_MEMORY_REGION(largest->second, largest->first);
       source_->give_back(largest->second, largest->first);
       idle_bytes_ -= largest->first;
       idle_.erase(largest);

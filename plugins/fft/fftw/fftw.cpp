@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "feedhorn/fft.hpp"
+#include "fft/fftw/rows_then_columns.hpp"
 #include "fft/fftw_precision.hpp"
 #include "fft/layout.hpp"
 #include "fft/slabs.hpp"
@@ -70,6 +71,15 @@ LocalTransform make_transform(const fh_fft_spec& spec, int threads, double secon
   };
 }
 
+template <class Api>
+LocalTransform make_best_transform(const fh_fft_spec& spec, int threads, double seconds_to_plan) {
+  if (seconds_to_plan > 0 || !is_large_plane(spec))
+    return make_transform<Api>(spec, threads, seconds_to_plan);
+  return RowsThenColumns<typename Api::Real>(spec, threads, [&](int32_t kind, int64_t length) {
+    return make_transform<Api>(Fft::lines(kind, spec.bits, length, 1), 1, 0);
+  });
+}
+
 class Fftw {
  public:
   struct Plan {
@@ -94,8 +104,8 @@ class Fftw {
     const int threads = spec.concurrent != 0 ? 1 : host_.threads();
     const double seconds = seconds_to_plan(spec);
     return std::make_unique<Plan>(Plan{spec.bits == 32
-                                           ? make_transform<Single>(spec, threads, seconds)
-                                           : make_transform<Double>(spec, threads, seconds)});
+                                           ? make_best_transform<Single>(spec, threads, seconds)
+                                           : make_best_transform<Double>(spec, threads, seconds)});
   }
 
   std::unique_ptr<SlabTransform> plan_slabs(const fh_slab_spec& spec) const {

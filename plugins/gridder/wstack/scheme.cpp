@@ -67,7 +67,7 @@ std::vector<std::pair<Kernel, KernelQuality>> prolate_candidates(double oversamp
 std::vector<UvChoice> uv_choices(const fh_image_grid& grid, double epsilon) {
   std::vector<UvChoice> choices;
   int previous = 0;
-  for (const double wanted : {1.25, 1.35, 1.5, 1.6, 1.75, 1.85, 2.0, 2.15, 2.5}) {
+  for (const double wanted : {1.25, 1.35, 1.45, 1.5, 1.6, 1.75, 1.85, 2.0, 2.15, 2.5}) {
     const int cells_u = grid_length(grid.width, wanted);
     const int cells_v = grid_length(grid.height, wanted);
     if (std::exchange(previous, cells_u + cells_v) == cells_u + cells_v) continue;

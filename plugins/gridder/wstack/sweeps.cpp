@@ -36,22 +36,16 @@ Extent block_extent(const Context& context, const fh_sample_block& block) {
   });
 }
 
-struct Total {
-  double value = 0;
-
-  FH_PORTABLE void merge(const Total& other) { value += other.value; }
-};
-
 template <class Real>
 double block_magnitude(const Context& context, const fh_sample_block& block, const Real* values) {
-  return reduce(context, block.rows, block.channels, Total{},
+  return reduce(context, block.rows, block.channels, Sum{},
                 [=] FH_PORTABLE(int64_t row, int64_t channel) {
                   const int64_t at = row * block.channels + channel;
                   const double weight = static_cast<const Real*>(block.weights)[at];
-                  if (!(weight > 0)) return Total{};
-                  return Total{values == nullptr ? weight
-                                                 : weight * (std::abs(values[2 * at]) +
-                                                             std::abs(values[2 * at + 1]))};
+                  if (!(weight > 0)) return Sum{};
+                  return Sum{values == nullptr ? weight
+                                               : weight * (std::abs(values[2 * at]) +
+                                                           std::abs(values[2 * at + 1]))};
                 })
       .value;
 }

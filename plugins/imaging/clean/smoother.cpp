@@ -45,9 +45,9 @@ void add_filtered(const Context& context, int64_t padded, const Cell* from, cons
   const int64_t half = padded / 2 + 1;
   for_each(context, padded, half, [=] FH_PORTABLE(int64_t v, int64_t u) {
     const float gain = factor * transfer[v] * transfer[u];
-    Cell& cell = to[v * half + u];
-    cell = {gain * from[v * half + u].real + (add ? cell.real : 0),
-            gain * from[v * half + u].imaginary + (add ? cell.imaginary : 0)};
+    const int64_t at = v * half + u;
+    to[at].real = gain * from[at].real + (add ? to[at].real : 0);
+    to[at].imaginary = gain * from[at].imaginary + (add ? to[at].imaginary : 0);
   });
 }
 

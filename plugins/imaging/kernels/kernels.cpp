@@ -116,6 +116,43 @@ void add_to_bins_in_order(const Context& context, int64_t rows, int64_t columns,
            [=] FH_PORTABLE(int64_t i, int64_t) { bins[from[i].bin] += from[i].value; });
 }
 
+/// New weights, each `rule(sample)`.
+template <class Rule>
+Tensor weights_by(const Context& context, const Visibilities& data, Rule rule) {
+  const Samples samples(data);
+  Tensor result = context.device.tensor(data.weights.type(), data.weights.shape());
+  void* weights = result.raw();
+  for_each(context, samples.block.rows, samples.block.channels,
+           [=] FH_PORTABLE(int64_t row, int64_t channel) {
+             samples.put(weights, row, channel, rule(samples.at(row, channel)));
+           });
+  return result;
+}
+
+struct Reweighted {
+  Reweighting rule;
+
+  FH_PORTABLE double operator()(const Sample& sample) const {
+    double weight = sample.weight > 0 ? sample.weight : 0;
+    if (weight > 0 && rule.density.cells != nullptr) {
+      // A sample beyond the grid keeps its weight, so that the imager still counts it.
+      const int64_t cell = rule.density.find(sample.u, sample.v);
+      if (cell >= 0) weight /= rule.constant + rule.slope * rule.density.cells[cell];
+    }
+    if (weight > 0 && rule.taper > 0)
+      weight *= std::exp(-rule.taper * (sample.u * sample.u + sample.v * sample.v));
+    return weight;
+  }
+};
+
+struct Within {
+  double limit;
+
+  FH_PORTABLE double operator()(const Sample& sample) const {
+    return sample.is_within(limit) ? sample.weight : 0;
+  }
+};
+
 struct DensityTerm {
   Samples samples;
   DensityMap map;
@@ -161,23 +198,7 @@ Moments moments_of(const Context& context, DensityMap map) {
 }
 
 Tensor reweight(const Context& context, const Visibilities& data, Reweighting rule) {
-  const Samples samples(data);
-  Tensor result = context.device.tensor(data.weights.type(), data.weights.shape());
-  void* weights = result.raw();
-  for_each(context, samples.block.rows, samples.block.channels,
-           [=] FH_PORTABLE(int64_t row, int64_t channel) {
-             const Sample sample = samples.at(row, channel);
-             double weight = sample.weight > 0 ? sample.weight : 0;
-             if (weight > 0 && rule.density.cells != nullptr) {
-               // A sample beyond the grid keeps its weight, so that the imager still counts it.
-               const int64_t cell = rule.density.find(sample.u, sample.v);
-               if (cell >= 0) weight /= rule.constant + rule.slope * rule.density.cells[cell];
-             }
-             if (weight > 0 && rule.taper > 0)
-               weight *= std::exp(-rule.taper * (sample.u * sample.u + sample.v * sample.v));
-             samples.put(weights, row, channel, weight);
-           });
-  return result;
+  return weights_by(context, data, Reweighted{rule});
 }
 
 Tally tally(const Context& context, const Visibilities& data, double uv_limit) {
@@ -196,15 +217,7 @@ Tally tally(const Context& context, const Visibilities& data, double uv_limit) {
 }
 
 Tensor weights_within(const Context& context, const Visibilities& data, double uv_limit) {
-  const Samples samples(data);
-  Tensor result = context.device.tensor(data.weights.type(), data.weights.shape());
-  void* weights = result.raw();
-  for_each(context, samples.block.rows, samples.block.channels,
-           [=] FH_PORTABLE(int64_t row, int64_t channel) {
-             const Sample sample = samples.at(row, channel);
-             samples.put(weights, row, channel, sample.is_within(uv_limit) ? sample.weight : 0);
-           });
-  return result;
+  return weights_by(context, data, Within{uv_limit});
 }
 
 void add_coverage(const Context& context, const Visibilities& data, double reach,

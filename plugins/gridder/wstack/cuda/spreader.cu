@@ -82,12 +82,16 @@ struct WarpTaps {
   Real u[kWarp][kWidest<Real> + 1];
   Real v[kWarp][kWidest<Real> + 1];
   alignas(16) Pair<Real> along_w[kWarp][kWidest<Real> + 2];
+  double* tiles[4][kWidest<Real>];  ///< under the bin in hand, by quarter and plane
 };
 
-/// One cell of a footprint, through all its planes.
+/// One cell of a footprint, through all its planes. A lane takes whichever cell has its own
+/// remainders by the support, so it keeps that cell while the footprint slides over it.
 template <class Real>
 struct CellSum {
-  int du, dv;
+  int2 remainders;
+  int du, dv;  ///< in the footprint
+  int u, v;    ///< from the bin's corner
   Pair<Real> planes[kWidest<Real>];
 
   __device__ void add(const WarpTaps<Real>& taps, int sample) {
@@ -99,28 +103,35 @@ struct CellSum {
     }
   }
 
-  __device__ void flush(const Job<Real>& job, int3 corner, double* ring) {
-    const Mapping& mapping = job.samples.mapping;
-    int u = corner.x + du;
-    int v = corner.y + dv;
-    u -= u >= mapping.cells_u() ? mapping.cells_u() : 0;
-    v -= v >= mapping.cells_v() ? mapping.cells_v() : 0;
+  __device__ void flush(const Job<Real>& job, const WarpTaps<Real>& taps) {
+    const auto& tiles = taps.tiles[u / kTile * 2 + v / kTile];
+    const int offset = 2 * (u % kTile * kTile + v % kTile);
 #pragma unroll
     for (int j = 0; j < kWidest<Real>; ++j) {
-      if (j < mapping.w_support) {
-        double* cell = ring + 2 * (job.map.find(corner.z + j, u / kTile, v / kTile) +
-                                   u % kTile * kTile + v % kTile);
-        atomicAdd(cell, job.rounding(planes[j].x));
-        atomicAdd(cell + 1, job.rounding(planes[j].y));
+      if (j < job.samples.mapping.w_support) {
+        atomicAdd(tiles[j] + offset, job.rounding(planes[j].x));
+        atomicAdd(tiles[j] + offset + 1, job.rounding(planes[j].y));
       }
       planes[j] = {0, 0};
     }
   }
 };
 
+template <class Real>
+__device__ void find_tiles(const Job<Real>& job, int3 corner, double* ring, WarpTaps<Real>& taps) {
+  const Mapping& mapping = job.samples.mapping;
+  __syncwarp();
+  for (int i = threadIdx.x % kWarp; i < 4 * mapping.w_support; i += kWarp) {
+    const int tile_u = i % 4 < 2 ? corner.x / kTile : next_tile(corner.x / kTile, mapping.tiles_u);
+    const int tile_v = i % 2 == 0 ? corner.y / kTile : next_tile(corner.y / kTile, mapping.tiles_v);
+    taps.tiles[i % 4][i / 4] = ring + 2 * job.map.find(corner.z + i / 4, tile_u, tile_v);
+  }
+  __syncwarp();
+}
+
 /// First each lane works out one sample's taps. Then the warp walks through those samples with
-/// each lane holding cells of the footprint in registers, until the footprint moves. Footprints
-/// too wide for one warp are shared out over blockIdx.y.
+/// each lane holding cells of the footprint in registers, until the footprint leaves them.
+/// Footprints too wide for one warp are shared out over blockIdx.y.
 template <class Real>
 __global__ void __launch_bounds__(kWarp* kWarpsPerBlock<Real>)
     spread_kernel(Job<Real> job, int64_t per_warp, const void* const* visibilities, double* ring) {
@@ -138,15 +149,8 @@ __global__ void __launch_bounds__(kWarp* kWarpsPerBlock<Real>)
   for (int k = 0; k < kCellsPerLane<Real>; ++k) {
     const int cell = (blockIdx.y * kCellsPerLane<Real> + k) * kWarp + lane;
     owned[k] = cell < support * support;
-    sums[k].du = cell / support;
-    sums[k].dv = cell % support;
+    sums[k].remainders = {cell / support, cell % support};
   }
-  const auto flush = [&](int3 corner) {
-#pragma unroll
-    for (int k = 0; k < kCellsPerLane<Real>; ++k) {
-      if (owned[k] && corner.x >= 0) sums[k].flush(job, corner, ring);
-    }
-  };
 
   int3 corner{-1, -1, -1};
   for (int64_t start = first; start < end; start += kWarp) {
@@ -167,10 +171,28 @@ __global__ void __launch_bounds__(kWarp* kWarpsPerBlock<Real>)
       taps.along_w[lane][j] = {mine[j] * value.x, mine[j] * value.y};
     __syncwarp();
 
+    const int remainders = where.u % kTile % support * kTile + where.v % kTile % support;
     for (int sample = 0; sample < present;) {
       const int3 next{__shfl_sync(~0U, where.u, sample), __shfl_sync(~0U, where.v, sample),
                       __shfl_sync(~0U, where.interval, sample)};
-      if (next.x != corner.x || next.y != corner.y || next.z != corner.z) flush(corner);
+      const int first_remainders = __shfl_sync(~0U, remainders, sample);
+      const bool is_new_bin = (next.x ^ corner.x) / kTile != 0 ||
+                              (next.y ^ corner.y) / kTile != 0 || next.z != corner.z;
+#pragma unroll
+      for (int k = 0; k < kCellsPerLane<Real>; ++k) {
+        CellSum<Real>& sum = sums[k];
+        sum.du = sum.remainders.x - first_remainders / kTile;
+        sum.dv = sum.remainders.y - first_remainders % kTile;
+        sum.du += sum.du < 0 ? support : 0;
+        sum.dv += sum.dv < 0 ? support : 0;
+        const int u = next.x % kTile + sum.du;
+        const int v = next.y % kTile + sum.dv;
+        if (owned[k] && corner.z >= 0 && (is_new_bin || u != sum.u || v != sum.v))
+          sum.flush(job, taps);
+        sum.u = u;
+        sum.v = v;
+      }
+      if (is_new_bin) find_tiles(job, next, ring, taps);
       corner = next;
       // The samples are sorted, so those of one cell are neighbours.
       const unsigned same =
@@ -183,7 +205,10 @@ __global__ void __launch_bounds__(kWarp* kWarpsPerBlock<Real>)
       }
     }
   }
-  flush(corner);
+#pragma unroll
+  for (int k = 0; k < kCellsPerLane<Real>; ++k) {
+    if (owned[k]) sums[k].flush(job, taps);
+  }
 }
 
 template <class Real>

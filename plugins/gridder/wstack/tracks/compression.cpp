@@ -17,18 +17,22 @@ void append_lagrange_weights(Piece piece, std::vector<double>& tables) {
   const size_t start = tables.size();
   tables.resize(start + round_up(piece.rows, kNodeGroup) * piece.pitch());
   std::vector<double> nodes(piece.nodes);
-  for (int node = 0; node < piece.nodes; ++node) nodes[node] = node_position(node, piece.nodes);
+  std::vector<double> factors(piece.nodes);
+  for (int node = 0; node < piece.nodes; ++node) {
+    nodes[node] = node_position(node, piece.nodes);
+    factors[node] = (node % 2 == 0 ? 1 : -1) * std::sqrt(1 - nodes[node] * nodes[node]);
+  }
   // The barycentric form. A row that lies on a node gives that node all of its weight.
   for (int row = 0; row < piece.rows; ++row) {
     double* weights = &tables[start + static_cast<size_t>(row) * piece.pitch()];
     double sum = 0;
     for (int node = 0; node < piece.nodes; ++node) {
       const double distance = row_position(row, piece.rows) - nodes[node];
-      weights[node] = (node % 2 == 0 ? 1 : -1) * std::sqrt(1 - nodes[node] * nodes[node]) /
-                      (distance == 0 ? 1e-100 : distance);
+      weights[node] = factors[node] / (distance == 0 ? 1e-100 : distance);
       sum += weights[node];
     }
-    for (int node = 0; node < piece.nodes; ++node) weights[node] /= sum;
+    const double scale = 1 / sum;
+    for (int node = 0; node < piece.nodes; ++node) weights[node] *= scale;
   }
 }
 
