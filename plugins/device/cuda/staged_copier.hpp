@@ -10,7 +10,8 @@
 namespace feedhorn {
 
 /// Pinning the caller's memory would take longer than the copy, and the driver's own staging
-/// uses one thread. So many threads each pass pieces through a small pinned slot.
+/// uses one thread. So many threads each pass pieces through two small pinned slots, and copy to or
+/// from one while the bus serves the other.
 class StagedCopier {
  public:
   StagedCopier(int device_index, int threads);
@@ -28,8 +29,9 @@ class StagedCopier {
     void* data = nullptr;
     cudaEvent_t copied = nullptr;
   };
-  template <class Body>
-  void in_pieces(uint64_t bytes, const Body& body);
+  void pin_slots();
+  template <class Start, class Finish>
+  void in_pieces(uint64_t bytes, cudaStream_t stream, const Start& start, const Finish& finish);
 
   int device_index_;
   std::mutex mutex_;

@@ -79,6 +79,7 @@ struct Scheme {
   double expected_error = 0;  ///< for a source in a corner; 0 in the classic mode
   double cost = 0;
   bool deterministic = false;
+  int sectors = 1;           ///< that share it
   bool accumulates = false;  ///< degridding adds to the visibilities
 };
 

@@ -48,6 +48,7 @@ Cut cut_image(const Settings& settings, const fh_image_grid& whole, const Extent
   stricter.epsilon = std::max(settings.epsilon / 2, std::min(settings.epsilon, 1e-10));
   const Costs costs = device_costs();
   cut.scheme = choose_scheme(stricter, cut.grid, extent, costs, std::max(deepest / 2, 1e-300));
+  cut.scheme.sectors = static_cast<int>(cut.sectors.size());
   cut.cost =
       static_cast<double>(cut.sectors.size()) *
       (cut.scheme.cost + costs.sorting * static_cast<double>(extent.samples) + costs.planning);

@@ -32,7 +32,7 @@ class CpuPlanes : public PlaneTransform {
       fh_fft_spec spec = Fft::lines(direction, scheme.bits, cells, 1);
       spec.concurrent = 1;
       // A measured plan differs from run to run.
-      spec.executions = scheme.deterministic ? 0 : executions;
+      spec.executions = scheme.deterministic ? 0 : executions * scheme.sectors;
       return fft.plan(spec);
     };
     const int64_t lines = work.bands * kTile;

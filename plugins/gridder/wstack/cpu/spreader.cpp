@@ -200,7 +200,10 @@ Costs device_costs() {
     const int vectors = kernels.cell_lanes(bits, w_support) * bits / 8 / kernels.vector_bytes;
     return 4 + 0.2 * vectors * (support * (support + 1) + w_support);
   };
-  const auto line = [](int bits, int cells) { return 0.2 * bits / 32 * cells * std::log2(cells); };
+  const auto line = [](int bits, int cells) {
+    const double of_factors = cells % 7 == 0 ? 1.35 : cells % 3 == 0 || cells % 5 == 0 ? 1 : 0.85;
+    return 0.2 * of_factors * bits / 32 * cells * std::log2(cells);
+  };
   return {sample, line, 0.4, 0.4, 5, 3e7, 5};
 }
 

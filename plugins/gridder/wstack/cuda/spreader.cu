@@ -367,7 +367,9 @@ Costs device_costs() {
   const auto sample = [](int bits, int support, int w_support) {
     return (40 + 0.4 * support * support * w_support) * (bits == 32 ? 1 : 4);
   };
-  const auto line = [](int bits, int cells) { return 8.0 * bits / 32 * cells; };
+  const auto line = [](int bits, int cells) {
+    return (cells % 7 == 0 ? 9.5 : 8.0) * bits / 32 * cells;
+  };
   return {sample, line, 3, 300, 100, 1e10, 24};
 }
 
