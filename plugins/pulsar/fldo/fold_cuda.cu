@@ -68,7 +68,7 @@ __global__ void __launch_bounds__(kFoldThreads, 4)
   const unsigned channels = job.band_starts[band + 1] - job.band_starts[band];
   const FixedPoint fixed_sum(channels * (255 << min(fold.level, kDeepestSum)));
   const FixedPoint fixed_weight(channels);
-const float rest = strand.terms * job.rest(fold.level);
+  const float rest = strand.terms * job.rest(fold.level);
   const PhaseRamp ramp =
       fold.ramp(origin + (first << fold.level) - job.file_samples / 2.0 - strand.delay, kRun);
 

@@ -68,7 +68,7 @@ void FoldPlan::make_strands(const std::vector<Candidate>& candidates, std::vecto
   parallel_jobs(threads, std::ssize(folds), [&](int64_t i, int /*thread*/) {
     const Fold& fold = folds[i];
     auto next = static_cast<int32_t>(i * std::ssize(lags));
-const double dm = candidates[fold.candidate].dm;
+    const double dm = candidates[fold.candidate].dm;
     const double width = 1 << fold.level;
     for (int64_t band = 0; band < bands(); ++band) {
       const std::span own(lags.begin() + band_starts[band], lags.begin() + band_starts[band + 1]);
@@ -86,7 +86,10 @@ const double dm = candidates[fold.candidate].dm;
           ++strand.terms;
         }
         strand.delay /= std::max(strand.terms, 1);
-        strands[(i * bands() + band) * 2 + half] = strand; } } });
+        strands[(i * bands() + band) * 2 + half] = strand;
+      }
+    }
+  });
 }
 
 }  // namespace feedhorn::pulsar::search

@@ -92,9 +92,8 @@ struct FoldJob {
     const int64_t subint = (origin + (int64_t{at} << fold.level)) * fold.subints / file_samples;
     if (subint >= fold.subints - 1) return {fold.subints - 1, INT32_MAX};
     const int64_t next = divide_up((subint + 1) * file_samples, fold.subints);
-    return {static_cast<int32_t>(subint),
-            static_cast<int32_t>(
-                std::min<int64_t>(((next - origin - 1) >> fold.level) + 1, INT32_MAX))};
+    return {static_cast<int32_t>(subint), static_cast<int32_t>(std::min<int64_t>(
+                                              ((next - origin - 1) >> fold.level) + 1, INT32_MAX))};
   }
 };
 

@@ -30,7 +30,8 @@ __device__ inline std::array<uint32_t, kLaneSamples> sum_rows(const uint16_t* ro
   for (; count > 0; count -= 32, terms += 32) {
     const bool holds_term = static_cast<int>(threadIdx.x) < count;
     const Term term = terms[holds_term ? threadIdx.x : 0];
-    const auto vector = static_cast<uint32_t>((int64_t{term.row} * stride + term.delay) / kLaneSamples);
+    const auto vector =
+        static_cast<uint32_t>((int64_t{term.row} * stride + term.delay) / kLaneSamples);
     const auto read_next = [&](unsigned& lanes) {
       const int lane = 31 - __clz(lanes);
       lanes ^= 1U << lane;

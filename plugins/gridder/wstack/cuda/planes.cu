@@ -165,9 +165,7 @@ class CudaPlanes : public PlaneTransform {
         screen_(scheme.screen),
         to_image_(direction == FH_FFT_FORWARD) {
     const uint64_t room =
-        std::min(kAmpleBufferBytes,
-                           context.device.info().budget / 24) /
-        sizeof(Complex);
+        std::min(kAmpleBufferBytes, context.device.info().budget / 24) / sizeof(Complex);
     const int64_t planes = std::max(work.most_planes, 1);
     bands_per_call_ = std::clamp<int64_t>(room / (kTile * mapping_.cells_v()), 1,
                                           std::clamp<int64_t>(work.most_bands, 1, kBandsPerCall));

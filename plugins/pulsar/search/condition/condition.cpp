@@ -91,7 +91,7 @@ class Condition : public Stage {
   Next finish(const Outlet& outlet) override {
     if (cutter_) cutter_->flush([&](const Block& block) { emit(block, outlet); });
     held_ = {};
- if (bandpass_) report(bandpass_->flagged_fractions());
+    if (bandpass_) report(bandpass_->flagged_fractions());
     return Next::kDone;
   }
 
@@ -128,7 +128,7 @@ class Condition : public Stage {
   std::vector<bool> mask_;
   std::optional<BlockCutter> cutter_;
   std::optional<Bandpass> bandpass_;
- Tensor held_;
+  Tensor held_;
 };
 
 }  // namespace

@@ -91,8 +91,9 @@ class FindPulses : public Stage {
     const Phase phase(context_.host, "candidates");
     previous_ = {};
     found_.events = ranks_.all_gather(found_.events);
-    for (const DeviceWaterfall& it : waterfalls_) found_.waterfalls.push_back(it.download(context_.device));
-found_.waterfalls = ranks_.all_gather(found_.waterfalls);
+    for (const DeviceWaterfall& it : waterfalls_)
+      found_.waterfalls.push_back(it.download(context_.device));
+    found_.waterfalls = ranks_.all_gather(found_.waterfalls);
     if (ranks_.rank != 0) return Next::kDone;
     found_.events = thinned(std::move(found_.events));
     found_.candidates = candidates_of(found_.events, found_.stream.sweeps);
@@ -122,7 +123,7 @@ found_.waterfalls = ranks_.all_gather(found_.waterfalls);
     const SeriesStream& stream = found_.stream;
     if (window_.sweeps == nullptr) {
       sweeps_ = context_.device.array_of(stream.sweeps);
-lags_ = context_.device.array_of(lags_of(stream.band));
+      lags_ = context_.device.array_of(lags_of(stream.band));
       window_.sweeps = sweeps_.data() + stream.share.first;
     }
     const SeriesBlock last = window_.current;
@@ -165,7 +166,7 @@ lags_ = context_.device.array_of(lags_of(stream.band));
         if (!is_stronger(candidate.best, kept.back().event)) return;
         kept.pop_back();
       }
-      
+
       kept.insert(std::ranges::upper_bound(kept, candidate.best, is_stronger, &Waterfall::event),
                   cut_waterfall(context_, candidate.best, found_.stream.dms[candidate.best.dm],
                                 lags_, previous, current));
@@ -196,7 +197,7 @@ lags_ = context_.device.array_of(lags_of(stream.band));
   Packet previous_, earlier_channels_;
   PendingEvents pending_;
   std::vector<DeviceWaterfall> waterfalls_;
-Findings found_;
+  Findings found_;
 };
 
 }  // namespace

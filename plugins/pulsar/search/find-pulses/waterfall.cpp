@@ -29,17 +29,20 @@ struct PacketChannels {
 
 Waterfall DeviceWaterfall::download(const Device& device) const {
   Waterfall picture{*this};
-  device.copy(picture.means.data(), means.data(), sizeof(float) * bands * kColumns, FH_COPY_TO_HOST);
+  device.copy(picture.means.data(), means.data(), sizeof(float) * bands * kColumns,
+              FH_COPY_TO_HOST);
   return picture;
 }
 
 DeviceWaterfall cut_waterfall(const Context& context, const Event& event, double dm,
-                        const Array<double>& lags, const Packet& previous, const Packet& current) {
+                              const Array<double>& lags, const Packet& previous,
+                              const Packet& current) {
   const int64_t channels = lags.size();
   // Fewer bands show a faint pulse better.
   const double wanted = std::clamp<double>(event.snr * event.snr / 8, 8, Waterfall::kMostBands);
   const auto bands = static_cast<int>(std::min<double>(wanted, channels));
-DeviceWaterfall picture{{event, bands}, context.device.array<float>(Waterfall::kMostBands * Waterfall::kColumns)};
+  DeviceWaterfall picture{{event, bands},
+                          context.device.array<float>(Waterfall::kMostBands * Waterfall::kColumns)};
   const PacketChannels before(previous);
   const PacketChannels now(current);
   const int64_t first = picture.first_sample();
@@ -65,7 +68,7 @@ DeviceWaterfall picture{{event, bands}, context.device.array<float>(Waterfall::k
     for (int64_t c = begin; c < end; ++c) sum += means[c * Waterfall::kColumns + column];
     to[band * Waterfall::kColumns + column] = sum / static_cast<float>(end - begin);
   });
-return picture;
+  return picture;
 }
 
 }  // namespace feedhorn::pulsar::search

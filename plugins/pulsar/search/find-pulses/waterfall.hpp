@@ -36,6 +36,7 @@ struct DeviceWaterfall : WaterfallFrame {
 /// The packets are of the kind "series", with their channels; they may be the same. `lags` is on
 /// the device.
 DeviceWaterfall cut_waterfall(const Context& context, const Event& event, double dm,
-                        const Array<double>& lags, const Packet& previous, const Packet& current);
+                              const Array<double>& lags, const Packet& previous,
+                              const Packet& current);
 
 }  // namespace feedhorn::pulsar::search
