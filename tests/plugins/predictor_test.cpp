@@ -75,6 +75,16 @@ TEST_P(Prediction, MatchesThePlainSumForAnyChannelsOnEveryInstructionSet) {
   }
 }
 
+// A recurrence over channels is least exact where the fringe hardly turns between them.
+TEST_P(Prediction, HoldsOneSourceOnFineAndCoarseChannels) {
+  for (const double step : {1.0, 30.0, 300.0, 3000.0}) {
+    SCOPED_TRACE(step);
+    std::vector<double> frequencies(16, 1.5e8);
+    for (int c = 0; c < 16; ++c) frequencies[c] += c * step;
+    expect_within<float>(random_sky(1), frequencies, 200, 2e-5);
+  }
+}
+
 TEST_P(Prediction, TakesNoSourcesAndThousands) {
   for (const int count : {0, 4000})
     expect_within<float>(random_sky(count), {1e8, 1.1e8, 1.2e8}, 10, 2e-5);

@@ -7,7 +7,7 @@ namespace feedhorn::imaging {
 
 constexpr int kWidestGroup = 16;
 
-/// Evenly spaced channels. One sine and cosine start them, and each next is a rotation.
+/// Evenly spaced channels. Two sines and cosines start them, and a recurrence gives the rest.
 struct ChannelGroup {
   int32_t first, count;
   double start, step;  ///< wavelengths a metre

@@ -30,6 +30,38 @@ struct alignas(kWidth == 1 ? sizeof(Real) : 16) Fluxes {
   Real at[kWidth];
 };
 
+/// Calls add(k, fringe) for evenly spaced channels, given the turns at their middle and over half a
+/// step. The recurrence z[k + 1] = 2 cos(step) z[k] - z[k - 1] costs half of a rotation. Its error
+/// grows as k squared, so it runs outwards from the middle, and takes the cosine from whichever of
+/// the half step's sine and cosine is the smaller, and so the more exact.
+template <class Real, int kWidth, class Add>
+__device__ void for_each_fringe(double middle_turns, double half_step_turns, const Add& add) {
+  const Pair<Real> middle = fringe<Real>(middle_turns);
+  if constexpr (kWidth == 1) {
+    add(0, middle);
+  } else {
+    const Pair<Real> half = fringe<Real>(half_step_turns);
+    const Real twice_cosine =
+        half.y * half.y < Real{0.5} ? 2 - 4 * (half.y * half.y) : 4 * (half.x * half.x) - 2;
+    const auto advance = [&](Pair<Real>& last, Pair<Real>& before) {
+      const Pair<Real> next{twice_cosine * last.x - before.x, twice_cosine * last.y - before.y};
+      before = last;
+      last = next;
+    };
+    Pair<Real> up = times(middle, half);
+    Pair<Real> down = times(middle, Pair<Real>{half.x, -half.y});
+    Pair<Real> below_up = down;
+    Pair<Real> above_down = up;
+#pragma unroll
+    for (int k = 0; k < kWidth / 2; ++k) {
+      add(kWidth / 2 + k, up);
+      add(kWidth / 2 - 1 - k, down);
+      advance(up, below_up);
+      advance(down, above_down);
+    }
+  }
+}
+
 template <class Real, int kWidth, bool kGaussian>
 __global__ void __launch_bounds__(kThreads) predict_kernel(Prediction job) {
   __shared__ SourceShape shapes[kTile];
@@ -43,6 +75,8 @@ __global__ void __launch_bounds__(kThreads) predict_kernel(Prediction job) {
   const double w = uvw[2];
   const auto* table = static_cast<const Fluxes<Real, kWidth>*>(job.fluxes) + number * job.sources;
 
+  const double half_step = group.step / 2;
+  const double middle = group.start + (kWidth - 1) * half_step;
   Pair<Real> sums[kWidth] = {};
   Real squares[kWidth];
 #pragma unroll
@@ -62,17 +96,13 @@ __global__ void __launch_bounds__(kThreads) predict_kernel(Prediction job) {
     for (int i = 0; i < count; ++i) {
       const SourceShape& shape = shapes[i];
       const double path = u * shape.l + v * shape.m + w * shape.n_minus_1;
-      Pair<Real> value = fringe<Real>(path * group.start);
-      const Pair<Real> turn = fringe<Real>(path * group.step);
       const auto extent = static_cast<Real>(u * (u * shape.uu + v * shape.uv) + v * v * shape.vv);
       const Fluxes<Real, kWidth> own = fluxes[i];
-#pragma unroll
-      for (int k = 0; k < kWidth; ++k) {
+      for_each_fringe<Real, kWidth>(path * middle, path * half_step, [&](int k, Pair<Real> value) {
         const Real flux = kGaussian ? own.at[k] * falloff(extent * squares[k]) : own.at[k];
         sums[k].x += flux * value.x;
         sums[k].y += flux * value.y;
-        value = times(value, turn);
-      }
+      });
     }
   }
 #pragma unroll
