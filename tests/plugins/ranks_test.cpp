@@ -108,5 +108,22 @@ TEST_P(Collectives, GriddersUnderEveryStrategy) {
   if (launched() && on_gpu()) expect_right("wstack", "slab-reduce", "cufft", "nccl");
 }
 
+TEST_P(Collectives, Sectors) {
+  // The last sectors reach beyond both edges, and some ranks hold no row of a sector.
+  const std::array cases{Solved({.width = 61, .height = 50, .pixel = 0.015, .w_reach = 150}),
+                         Solved(OperatorCase::observed({.width = 37}))};
+  for (const char* strategy : {"rows", "planes"}) {
+    for (const auto& [sectors, epsilon] : {std::pair(2, 1e-8), {3, 1e-4}}) {
+      const Value choice = Value::map({{"plugin", "wstack"},
+                                       {"strategy", strategy},
+                                       {"sectors", sectors},
+                                       {"epsilon", epsilon}});
+      SCOPED_TRACE(core::json_text(ValueView(choice).get()));
+      const Host host = start(Value::map({{"gridder", choice}}), {}, 1);
+      for (const Solved& solved : cases) solved.expect_within(host, epsilon);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace feedhorn::test

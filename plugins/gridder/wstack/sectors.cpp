@@ -21,7 +21,7 @@ struct Cut {
 };
 
 Cut cut_image(const Settings& settings, const fh_image_grid& whole, const Extent& extent,
-              int across) {
+              int across, int ranks) {
   Cut cut{across, whole};
   const int64_t width = cut.grid.width = divide_up(whole.width, across);
   const int64_t height = cut.grid.height = divide_up(whole.height, across);
@@ -49,16 +49,19 @@ Cut cut_image(const Settings& settings, const fh_image_grid& whole, const Extent
   const Costs costs = device_costs();
   cut.scheme = choose_scheme(stricter, cut.grid, extent, costs, std::max(deepest / 2, 1e-300));
   cut.scheme.sectors = static_cast<int>(cut.sectors.size());
-  cut.cost =
-      static_cast<double>(cut.sectors.size()) *
-      (cut.scheme.cost + costs.sorting * static_cast<double>(extent.samples) + costs.planning);
+  cut.cost = static_cast<double>(cut.sectors.size()) *
+             (cut.scheme.cost + costs.sorting * static_cast<double>(extent.samples) +
+              costs.planning * ranks);
   return cut;
 }
 
 class SectorPlan : public GridderPlan {
  public:
-  SectorPlan(const Context& context, const fh_image_grid& whole, Cut cut, Blocks blocks)
+  SectorPlan(const Context& context, const std::optional<Reduce>& reduce, Strategy strategy,
+             const fh_image_grid& whole, Cut cut, Blocks blocks)
       : context_(context),
+        reduce_(reduce),
+        strategy_(strategy),
         whole_(whole),
         cut_(std::move(cut)),
         blocks_(std::move(blocks)),
@@ -79,21 +82,24 @@ class SectorPlan : public GridderPlan {
   }
 
  private:
-  /// A sector keeps its sorted samples only while memory is plentiful.
+  /// A sector keeps its sorted samples only while memory is plentiful on every rank.
   template <class Work>
   void each_sector(const Work& work) {
     const Device& device = context_.device;
-    const Buffer pixels = device.allocate(cut_.grid.width * cut_.grid.height * whole_.bits / 8);
+    const Ranks ranks(context_.host);
+    const Share rows = image_share(cut_.grid.height, ranks.rank, ranks.count);
+    const Buffer pixels = device.allocate(cut_.grid.width * rows.count * whole_.bits / 8);
     for (size_t i = 0; i < parts_.size(); ++i) {
       if (!parts_[i]) {
         Scheme scheme = cut_.scheme;
         scheme.screen.tangent = scheme.mapping.tangent = cut_.sectors[i].tangent;
         scheme.accumulates = i > 0;
-        parts_[i] = std::make_unique<Plan>(context_, std::nullopt, scheme, Strategy::kRows,
-                                           cut_.grid, blocks_);
+        parts_[i] =
+            std::make_unique<Plan>(context_, reduce_, scheme, strategy_, cut_.grid, blocks_);
       }
       work(cut_.sectors[i], *parts_[i], pixels->data);
-      if (calls_ < kCallsBeforeKeeping || device.info().used > device.info().budget / 2)
+      const bool crowded = device.info().used > device.info().budget / 2;
+      if (calls_ < kCallsBeforeKeeping || ranks.reduced(crowded ? 1 : 0, FH_MAX) > 0)
         parts_[i] = nullptr;
     }
     ++calls_;
@@ -103,6 +109,8 @@ class SectorPlan : public GridderPlan {
   static constexpr int kCallsBeforeKeeping = 2;
 
   Context context_;
+  std::optional<Reduce> reduce_;
+  Strategy strategy_;
   fh_image_grid whole_;
   Cut cut_;
   Blocks blocks_;
@@ -113,10 +121,11 @@ class SectorPlan : public GridderPlan {
 Cut choose_cut(const Context& context, const Settings& settings, bool may_cut,
                const fh_image_grid& grid, const Extent& extent) {
   const Phase timer(context.host, "design");
+  const int ranks = Ranks(context.host).count;
   if (settings.sectors > 1) {
     if (!may_cut)
-      throw BadInput("sectors need one rank, the accurate mode, local transforms and no reduce");
-    Cut cut = cut_image(settings, grid, extent, settings.sectors);
+      throw BadInput("sectors need the accurate mode, and a strategy other than slab-reduce");
+    Cut cut = cut_image(settings, grid, extent, settings.sectors, ranks);
     if (cut.cost == HUGE_VAL)
       throw BadInput("this image comes too near to the horizon for sectors");
     return cut;
@@ -125,7 +134,7 @@ Cut choose_cut(const Context& context, const Settings& settings, bool may_cut,
   best.cost = best.scheme.cost;
   if (!may_cut || settings.sectors == 1) return best;
   for (int across = 2; best.scheme.mapping.planes() >= kFewestPlanes; across += 1 + across / 4) {
-    Cut next = cut_image(settings, grid, extent, across);
+    Cut next = cut_image(settings, grid, extent, across, ranks);
     if (!(next.cost < 0.9 * best.cost)) break;
     best = std::move(next);
   }
@@ -139,15 +148,14 @@ std::unique_ptr<GridderPlan> plan_sectors(const Context& context,
                                           const Settings& settings, Strategy strategy,
                                           const fh_image_grid& grid, const Extent& extent,
                                           const Blocks& blocks) {
-  const bool may_cut = Ranks(context.host).count == 1 && !reduce && !settings.classic &&
-                       strategy != Strategy::kSlabReduce;
+  const bool may_cut = !settings.classic && strategy != Strategy::kSlabReduce;
   Cut cut = choose_cut(context, settings, may_cut, grid, extent);
   cut.scheme.mapping.transposed = extent.is_transposed;
   cut.scheme.deterministic = settings.deterministic;
   context.host.record("sectors", cut.across);
   if (cut.across == 1)
     return std::make_unique<Plan>(context, reduce, cut.scheme, strategy, grid, blocks);
-  return std::make_unique<SectorPlan>(context, grid, std::move(cut), blocks);
+  return std::make_unique<SectorPlan>(context, reduce, strategy, grid, std::move(cut), blocks);
 }
 
 }  // namespace feedhorn::wstack

@@ -27,29 +27,74 @@ void copy_window(const Context& context, int64_t width, int64_t height, const Re
   });
 }
 
+Share common_rows(Share a, Share b) {
+  const int64_t first = std::max(a.first, b.first);
+  return {first, std::max<int64_t>(0, std::min(a.end(), b.end()) - first)};
+}
+
+/// The ranks share a sector's rows otherwise than the image's. Rows travel at the sector's width.
+struct SectorRows {
+  SectorRows(const Ranks& ranks, const Sector& sector, const fh_image_grid& own,
+             const fh_image_grid& whole)
+      : row_bytes(own.width * whole.bits / 8), width(std::min(own.width, whole.width - sector.x)) {
+    const auto in_sector = [&](int rank) {
+      const Share rows = image_share(own.height, rank, ranks.count);
+      return Share{sector.y + rows.first, rows.count};
+    };
+    const auto in_image = [&](int rank) { return image_share(whole.height, rank, ranks.count); };
+    for (int rank = 0; rank < ranks.count; ++rank) {
+      of_sector.push_back(common_rows(in_sector(ranks.rank), in_image(rank)).count * row_bytes);
+      of_image.push_back(common_rows(in_sector(rank), in_image(ranks.rank)).count * row_bytes);
+    }
+    const Share held = in_image(ranks.rank);
+    const Share inside = common_rows({sector.y, own.height}, held);
+    height = inside.count;
+    first_pixel = height == 0 ? 0 : (inside.first - held.first) * whole.width + sector.x;
+    sector_bytes = in_sector(ranks.rank).count * row_bytes;
+  }
+
+  uint64_t row_bytes, sector_bytes;
+  /// The sector's window in this rank's rows of the image.
+  int64_t width, height, first_pixel;
+  /// Bytes that this rank's rows of the sector, and of the image, share with each rank.
+  Counts of_sector, of_image;
+};
+
 }  // namespace
 
 void paste(const Context& context, const Sector& sector, const fh_image_grid& own,
            const void* pixels, const fh_image_grid& whole, void* image) {
+  const Ranks ranks(context.host);
+  const SectorRows rows(ranks, sector, own, whole);
+  Buffer arriving;
+  if (ranks.count > 1) {
+    arriving = context.device.allocate(total_of(rows.of_image));
+    ranks.exchange_on(context.device, pixels, rows.of_sector, arriving->data, rows.of_image);
+    pixels = arriving->data;
+  }
   with_precision(whole.bits, [&]<class Real>(Real) {
-    copy_window(context, std::min(own.width, whole.width - sector.x),
-                std::min(own.height, whole.height - sector.y), static_cast<const Real*>(pixels),
-                own.width, static_cast<Real*>(image) + sector.y * whole.width + sector.x,
-                whole.width);
+    copy_window(context, rows.width, rows.height, static_cast<const Real*>(pixels), own.width,
+                static_cast<Real*>(image) + rows.first_pixel, whole.width);
   });
 }
 
 void cut_out(const Context& context, const Sector& sector, const fh_image_grid& own, void* pixels,
              const fh_image_grid& whole, const void* image) {
-  const int64_t width = std::min(own.width, whole.width - sector.x);
-  const int64_t height = std::min(own.height, whole.height - sector.y);
-  if (width * height < own.width * own.height)
-    context.device.zero(pixels, own.width * own.height * whole.bits / 8);
+  const Ranks ranks(context.host);
+  const SectorRows rows(ranks, sector, own, whole);
+  const Buffer outgoing =
+      ranks.count > 1 ? context.device.allocate(total_of(rows.of_image)) : nullptr;
+  if (rows.width < own.width || sector.y + own.height > whole.height) {
+    context.device.zero(pixels, rows.sector_bytes);
+    if (outgoing) context.device.zero(outgoing->data, total_of(rows.of_image));
+  }
   with_precision(whole.bits, [&]<class Real>(Real) {
-    copy_window(context, width, height,
-                static_cast<const Real*>(image) + sector.y * whole.width + sector.x, whole.width,
-                static_cast<Real*>(pixels), own.width);
+    copy_window(context, rows.width, rows.height,
+                static_cast<const Real*>(image) + rows.first_pixel, whole.width,
+                static_cast<Real*>(outgoing ? outgoing->data : pixels), own.width);
   });
+  if (outgoing)
+    ranks.exchange_on(context.device, outgoing->data, rows.of_image, pixels, rows.of_sector);
 }
 
 void transpose(const Context& context, const fh_image_grid& grid, const void* from, void* to) {

@@ -10,7 +10,8 @@ struct Sector {
   Tangent tangent;
 };
 
-/// A sector may reach beyond the image, where it is zero.
+/// Each rank holds its rows of the sector and of the image. A sector may reach beyond the image,
+/// where it is zero. Collective.
 void paste(const Context& context, const Sector& sector, const fh_image_grid& own,
            const void* pixels, const fh_image_grid& whole, void* image);
 void cut_out(const Context& context, const Sector& sector, const fh_image_grid& own, void* pixels,
