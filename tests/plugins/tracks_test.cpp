@@ -30,10 +30,10 @@ void erase_rows(SampleBlock& block, int64_t first, int64_t count) {
 TEST_P(RealTracks, CompressionMeetsEveryEpsilon) {
   for (const int64_t channels : {1, 11}) {
     const Solved solved(OperatorCase::observed({.channels = channels}));
-    for (const double epsilon : {1e-2, 1e-4, 1e-6, 1e-8, 1e-10}) {
+    for (const double epsilon : {1e-2, 1e-4, 1e-5, 5e-7, 1e-8, 1e-10}) {
       SCOPED_TRACE(testing::Message() << "epsilon " << epsilon << ", channels " << channels);
       solved.expect_within(use(epsilon), epsilon);
-      EXPECT_GT(compression(), epsilon < 1e-5 ? 2 : 6);
+      EXPECT_GT(compression(), epsilon < 1e-4 ? 2 : 6);
     }
     solved.expect_within(use(1e-4, Value::map({{"compress", false}})), 1e-4);
     EXPECT_FALSE(results().has("compression"));
@@ -65,6 +65,19 @@ TEST_P(RealTracks, GapsAndStrayRowsAreSurvived) {
   std::fill_n(&last.weights[3 * size_t{555}], 3, 0);
   Solved(data).expect_within(use(1e-4), 1e-4);
   EXPECT_GT(compression(), 3);
+}
+
+TEST_P(RealTracks, AreFoundThoughTheFirstStepIsDamaged) {
+  OperatorCase data = OperatorCase::observed({});
+  erase_rows(data.blocks.front(), 3, 1);
+  std::fill_n(data.blocks.front().uvw.begin(), 6, 0);
+  Solved(data).expect_within(use(1e-4), 1e-4);
+  EXPECT_GT(compression(), 4);
+}
+
+TEST_P(RealTracks, SinglePrecisionIsNotCompressedNearItsRounding) {
+  Solved(OperatorCase::observed({})).expect_within(use(1e-6), 1e-6);
+  EXPECT_FALSE(results().has("compression"));
 }
 
 TEST_P(RealTracks, RoughCoordinatesAreKept) {

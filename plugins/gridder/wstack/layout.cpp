@@ -69,7 +69,7 @@ class Planner {
                              ? share * ranks
                              : std::min({kAmpleBatchBytes, all_bands, share * ranks}) / 2;
     const BatchLimits limits{
-        ranks == 1 ? device_costs().ample_planes
+        ranks == 1 ? std::min(kMostPlanesInBatch, device_costs().ample_planes)
                    : kMostPlanesInBatch * (strategy == Strategy::kPlanes ? ranks : 1),
         static_cast<int64_t>(bytes / band_bytes()),
         static_cast<int64_t>(share * std::max(2, ranks) /

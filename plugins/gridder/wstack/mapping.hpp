@@ -38,6 +38,15 @@ struct Tangent {
   }
 };
 
+/// Left to itself, nvcc rounds this differently from kernel to kernel.
+FH_PORTABLE inline double less_product(double value, double a, double b) {
+#ifdef __CUDA_ARCH__
+  return fma(-a, b, value);
+#else
+  return value - a * b;
+#endif
+}
+
 /// Positions are in cells (intervals for w) and are linear in frequency: slope * hertz + offset.
 struct RowSlopes {
   double u, v, w;
@@ -68,7 +77,8 @@ struct Mapping {
     const double u = sign * (transposed ? -uvw[1] : uvw[0]);
     const double v = sign * (transposed ? -uvw[0] : uvw[1]);
     const double w = sign * uvw[2];
-    return {(u - w * tangent.tilt_l) * scale_u, (v - w * tangent.tilt_m) * scale_v, w * scale_w,
+    return {less_product(u, w, tangent.tilt_l) * scale_u,
+            less_product(v, w, tangent.tilt_m) * scale_v, w * scale_w,
             (u * tangent.l + v * tangent.m + w * tangent.z) * (1 / units::kLightSpeed), sign};
   }
 

@@ -73,7 +73,9 @@ std::unique_ptr<GridderPlan> make_plan(const Context& context, const std::option
         plan_sectors(context, reduce, settings, strategy, transposed(grid), extent.transposed(),
                      samples));
   };
-  if (settings.classic || !settings.compress) return stack(blocks);
+  // Nodes are summed in the data's precision, whose rounding would use up so small a margin.
+  const bool is_too_fine = grid.bits == 32 && settings.epsilon < 1e-5;
+  if (settings.classic || !settings.compress || is_too_fine) return stack(blocks);
   int64_t rows = 0;
   for (const fh_sample_block& block : blocks) rows += block.rows;
   const fh_device_info memory = context.device.info();

@@ -174,6 +174,25 @@ HWY_INLINE void transpose_cells(D d, V* cells) {
   }
 }
 
+template <bool kToTiles, class D, class Real = hn::TFromD<D>>
+HWY_INLINE void move_square(D d, Real* in_patch, ptrdiff_t lanes, Real* const* tiles, int planes,
+                            int in_tile) {
+  constexpr int kSide = hn::MaxLanes(D()) / 2;
+  hn::Vec<D> cells[kSide];
+  for (int i = 0; i < kSide; ++i) {
+    cells[i] = kToTiles     ? hn::Load(d, in_patch + i * lanes)
+               : i < planes ? hn::Load(d, tiles[i] + in_tile)
+                            : hn::Zero(d);
+  }
+  transpose_cells(d, cells);
+  for (int i = 0; i < kSide; ++i) {
+    hn::Store(kToTiles ? hn::Zero(d) : cells[i], d, in_patch + i * lanes);
+    if (!kToTiles || i >= planes) continue;
+    Real* cell = tiles[i] + in_tile;
+    hn::Store(hn::Add(hn::Load(d, cell), cells[i]), d, cell);
+  }
+}
+
 /// A patch has w innermost and a tile v, so cells move in squares of v by w.
 template <bool kToTiles, class Real>
 void move_cells(const PatchSetup<Real>& setup, const wstack::TileWindow<Real>& window,
@@ -185,21 +204,8 @@ void move_cells(const PatchSetup<Real>& setup, const wstack::TileWindow<Real>& w
     const int planes = std::min(kSide, setup.mapping.w_support - first);
     for (int u = window.first_u; u < window.end_u; ++u) {
       for (int v = window.first_v / kSide * kSide; v < window.end_v; v += kSide) {
-        Real* in_patch = patch + (u * setup.span + v) * lanes + 2 * first;
-        const int in_tile = 2 * (u % kTile * kTile + v % kTile);
-        hn::Vec<decltype(d)> cells[kSide];
-        for (int i = 0; i < kSide; ++i) {
-          cells[i] = kToTiles     ? hn::Load(d, in_patch + i * lanes)
-                     : i < planes ? hn::Load(d, window.tiles[first + i] + in_tile)
-                                  : hn::Zero(d);
-        }
-        transpose_cells(d, cells);
-        for (int i = 0; i < kSide; ++i) {
-          hn::Store(kToTiles ? hn::Zero(d) : cells[i], d, in_patch + i * lanes);
-          if (!kToTiles || i >= planes) continue;
-          Real* cell = window.tiles[first + i] + in_tile;
-          hn::Store(hn::Add(hn::Load(d, cell), cells[i]), d, cell);
-        }
+        move_square<kToTiles>(d, patch + (u * setup.span + v) * lanes + 2 * first, lanes,
+                              &window.tiles[first], planes, 2 * (u % kTile * kTile + v % kTile));
       }
     }
   }

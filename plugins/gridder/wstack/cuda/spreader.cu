@@ -115,7 +115,35 @@ struct CellSum {
       planes[j] = {0, 0};
     }
   }
+
+  /// Finds this lane's place in a footprint, and returns its cell from the bin's corner.
+  __device__ int2 enter(int3 corner, int corner_remainders, int support) {
+    du = remainders.x - corner_remainders / kTile;
+    dv = remainders.y - corner_remainders % kTile;
+    du += du < 0 ? support : 0;
+    dv += dv < 0 ? support : 0;
+    return {corner.x % kTile + du, corner.y % kTile + dv};
+  }
 };
+
+template <class Real>
+__device__ void share_taps(const Job<Real>& job, const Location& where, Pair<Real> value,
+                           WarpTaps<Real>& taps) {
+  const int lane = threadIdx.x % kWarp;
+  Real mine[kWidest<Real>];
+  __syncwarp();
+  evaluate_taps(job.uv_polynomial, job.uv_degree, where.fraction_u, mine);
+#pragma unroll
+  for (int j = 0; j < kWidest<Real>; ++j) taps.u[lane][j] = mine[j];
+  evaluate_taps(job.uv_polynomial, job.uv_degree, where.fraction_v, mine);
+#pragma unroll
+  for (int j = 0; j < kWidest<Real>; ++j) taps.v[lane][j] = mine[j];
+  evaluate_taps(job.w_polynomial, job.w_degree, where.fraction_w, mine);
+#pragma unroll
+  for (int j = 0; j < kWidest<Real>; ++j)
+    taps.along_w[lane][j] = {mine[j] * value.x, mine[j] * value.y};
+  __syncwarp();
+}
 
 template <class Real>
 __device__ void find_tiles(const Job<Real>& job, int3 corner, double* ring, WarpTaps<Real>& taps) {
@@ -156,20 +184,7 @@ __global__ void __launch_bounds__(kWarp* kWarpsPerBlock<Real>)
   for (int64_t start = first; start < end; start += kWarp) {
     const int present = static_cast<int>(min(int64_t{kWarp}, end - start));
     const Location where = job.samples.locate(job.order[start + min(lane, present - 1)]);
-    const Pair<Real> value = weighted_value<Real>(job.samples, where, visibilities);
-    Real mine[kWidest<Real>];
-    __syncwarp();
-    evaluate_taps(job.uv_polynomial, job.uv_degree, where.fraction_u, mine);
-#pragma unroll
-    for (int j = 0; j < kWidest<Real>; ++j) taps.u[lane][j] = mine[j];
-    evaluate_taps(job.uv_polynomial, job.uv_degree, where.fraction_v, mine);
-#pragma unroll
-    for (int j = 0; j < kWidest<Real>; ++j) taps.v[lane][j] = mine[j];
-    evaluate_taps(job.w_polynomial, job.w_degree, where.fraction_w, mine);
-#pragma unroll
-    for (int j = 0; j < kWidest<Real>; ++j)
-      taps.along_w[lane][j] = {mine[j] * value.x, mine[j] * value.y};
-    __syncwarp();
+    share_taps(job, where, weighted_value<Real>(job.samples, where, visibilities), taps);
 
     const int remainders = where.u % kTile % support * kTile + where.v % kTile % support;
     for (int sample = 0; sample < present;) {
@@ -181,16 +196,11 @@ __global__ void __launch_bounds__(kWarp* kWarpsPerBlock<Real>)
 #pragma unroll
       for (int k = 0; k < kCellsPerLane<Real>; ++k) {
         CellSum<Real>& sum = sums[k];
-        sum.du = sum.remainders.x - first_remainders / kTile;
-        sum.dv = sum.remainders.y - first_remainders % kTile;
-        sum.du += sum.du < 0 ? support : 0;
-        sum.dv += sum.dv < 0 ? support : 0;
-        const int u = next.x % kTile + sum.du;
-        const int v = next.y % kTile + sum.dv;
-        if (owned[k] && corner.z >= 0 && (is_new_bin || u != sum.u || v != sum.v))
+        const int2 cell = sum.enter(next, first_remainders, support);
+        if (owned[k] && corner.z >= 0 && (is_new_bin || cell.x != sum.u || cell.y != sum.v))
           sum.flush(job, taps);
-        sum.u = u;
-        sum.v = v;
+        sum.u = cell.x;
+        sum.v = cell.y;
       }
       if (is_new_bin) find_tiles(job, next, ring, taps);
       corner = next;
@@ -370,7 +380,7 @@ Costs device_costs() {
   const auto line = [](int bits, int cells) {
     return (cells % 7 == 0 ? 9.5 : 8.0) * bits / 32 * cells;
   };
-  return {sample, line, 3, 300, 100, 1e10, 24};
+  return {sample, line, 3, 300, 100, 1e10, INT32_MAX};
 }
 
 std::unique_ptr<Spreader> make_spreader(const Context& context, const Scheme& scheme, int data_bits,

@@ -25,24 +25,29 @@ FH_PORTABLE bool runs_on(const double* a, const double* b, const double* c) {
 constexpr int64_t kProbes = 9;
 constexpr int64_t kProbeStep = 7;
 
-/// By vote, since some rows may be autocorrelations or hold anything.
+/// By vote, since some rows may hold anything. A baseline keeps its length, which tells it from
+/// its neighbours in a regular array. Autocorrelations abstain.
 bool is_period(const std::vector<double>& uvw, int64_t period) {
-  int against = 0;
-  for (int64_t probe = 0; probe < kProbes && against <= kProbes / 2; ++probe) {
+  int lead = 0;
+  for (int64_t probe = 0; probe < kProbes && lead + kProbes - probe > 0; ++probe) {
     const double* a = &uvw[3 * probe * kProbeStep];
     const double* b = a + 3 * period;
+    const double square = a[0] * a[0] + a[1] * a[1] + a[2] * a[2];
+    if (square == 0) continue;
     const bool is_near =
-        std::abs(b[0] - a[0]) + std::abs(b[1] - a[1]) < 0.2 * (std::abs(a[0]) + std::abs(a[1]));
-    against += is_near && runs_on(a, b, b + 3 * period) ? 0 : 1;
+        std::abs(b[0] - a[0]) + std::abs(b[1] - a[1]) < 0.2 * (std::abs(a[0]) + std::abs(a[1])) &&
+        std::abs(b[0] * b[0] + b[1] * b[1] + b[2] * b[2] - square) < 1e-2 * square;
+    lead += is_near && runs_on(a, b, b + 3 * period) ? 1 : -1;
   }
-  return against <= kProbes / 2;
+  return lead > 0;
 }
 
-std::vector<double> leading_uvw(const Context& context, const Series& series, int64_t rows) {
+std::vector<double> uvw_from(const Context& context, const Series& series, int64_t first,
+                             int64_t rows) {
   const Array<double> gathered = context.device.array<double>(3 * rows);
   double* to = gathered.data();
   for_each(context, rows, 3, [=] FH_PORTABLE(int64_t row, int64_t axis) {
-    to[3 * row + axis] = RowCursor(series, row).uvw()[axis];
+    to[3 * row + axis] = RowCursor(series, first + row).uvw()[axis];
   });
   return context.device.download(to, 3 * rows);
 }
@@ -162,10 +167,14 @@ int64_t find_period(const Context& context, const Series& series) {
   // Most arrays are small, so few coordinates are fetched at first.
   for (int64_t period = 1, reach = 4096; period <= longest; reach *= 8) {
     const int64_t last = std::min(reach, longest);
-    const std::vector<double> uvw = leading_uvw(context, series, 2 * last + kProbedRows);
-    for (; period <= last; ++period) {
-      if (is_period(uvw, period)) return period;
+    const int64_t rows = 2 * last + kProbedRows;
+    for (const int64_t first : {(series.rows - rows) / 2, (series.rows - rows) / 3, int64_t{0}}) {
+      const std::vector<double> uvw = uvw_from(context, series, first, rows);
+      for (int64_t next = period; next <= last; ++next) {
+        if (is_period(uvw, next)) return next;
+      }
     }
+    period = last + 1;
   }
   return 0;
 }
