@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -207,6 +209,20 @@ def test_any_truncated_file_of_an_ms_is_noticed(feedhorn, tmp_path, casacore, ti
             os.truncate(member, length)
             feedhorn.refuses("run", "image", input=path, saying=["cut.ms", "truncated"])
             member.write_bytes(whole)
+
+
+def test_ms_stored_as_one_file(feedhorn, tmp_path, casacore):
+    observation = Observation.random()
+    observation.write_ms(casacore, tmp_path / "a.ms")
+    # casacore reads its settings once in a process.
+    (tmp_path / "casarc").write_text("table.storage.option: multifile\n")
+    script = "from casacore.tables import table; table('a.ms').copy('one.ms', True, True)"
+    settings = os.environ | {"CASARCFILES": str(tmp_path / "casarc")}
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=settings, check=True)
+    assert_images(feedhorn, observation.samples(), input="one.ms")
+    feedhorn.refuses("run", "predict", input="one.ms", model="sky-psf.fits", saying="MultiFile")
+    os.truncate(tmp_path / "one.ms/table.mf", (tmp_path / "one.ms/table.mf").stat().st_size // 2)
+    feedhorn.refuses("run", "image", input="one.ms", saying=["one.ms", "truncated"])
 
 
 @pytest.mark.parametrize("newer", [True, False])

@@ -144,10 +144,15 @@ std::shared_ptr<const Table> open_table(const std::string& path) {
                                  casacore::TableLock(casacore::TableLock::NoLocking), Table::Old);
 }
 
+bool is_one_file(const std::string& path) {
+  return fs::exists(path + "/table.mf") || fs::exists(path + "/table.mfh5");
+}
+
 // casacore does not notice a short read, and would return stale memory as data.
 void check_not_truncated(const Table& table, const std::string& data_column) {
   const std::set<std::string> needed = {data_column, "FLAG", "UVW", "WEIGHT", "WEIGHT_SPECTRUM"};
   for (const casacore::String& part : table.getPartNames(true)) {
+    if (is_one_file(part)) continue;
     const casacore::Record managers = open_table(part)->dataManagerInfo();
     for (int i = 0; i < static_cast<int>(managers.nfields()); ++i) {
       const casacore::Record& manager = managers.subRecord(i);

@@ -100,6 +100,10 @@ void check_model_column(const Table& main, const std::string& column) {
   if (main.tableDesc().isColumn(column) && std::count(columns.begin(), columns.end(), column) == 0)
     throw BadInput(fmt::format("the column {} does not hold visibilities", column));
   if (!Table::isWritable(main.tableName())) throw BadInput("the set is not writable");
+  for (const casacore::String& part : main.getPartNames(true)) {
+    if (is_one_file(part))
+      throw BadInput("it is stored as one MultiFile, which an interrupted run could damage");
+  }
   if (!main.isRootTable() && !main.tableDesc().isColumn(column))
     throw BadInput(fmt::format(
         "it is a selection from another set, which has no column {}; predict into that set",

@@ -57,6 +57,8 @@ Instrument read_instrument(const Table& main);
 std::string literal_name(const std::string& path);
 /// Read-only and without a lock, which would write to the set.
 std::shared_ptr<const Table> open_table(const std::string& path);
+/// Whether all its storage managers share one file, casacore's MultiFile.
+bool is_one_file(const std::string& path);
 void check_not_truncated(const Table& table, const std::string& data_column);
 
 int64_t row_count(const Table& main);
