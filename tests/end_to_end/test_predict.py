@@ -124,3 +124,12 @@ def test_a_selection_or_a_set_in_use_is_refused(feedhorn, casacore, observation)
         table.query("ANTENNA1<5", name=str(feedhorn.folder / "part.ms")).close()
         feedhorn.refuses("run", "predict", input="in.ms", saying="another program", **run)
     feedhorn.refuses("run", "predict", input="part.ms", saying="selection", **run)
+
+
+@pytest.mark.parametrize(("cards", "name"), [({"CRPIX4": 0}, "Q"), ({"CRVAL4": -7}, "XY")])
+def test_a_model_of_another_polarisation_is_refused(feedhorn, observation, cards, name):
+    feedhorn("run", "image", input="in.ms", size=SIZE, scale=SCALE)
+    header = feedhorn.header()
+    header.update(cards)
+    fits.writeto(feedhorn.folder / "model.fits", np.ones((1, 1, SIZE, SIZE)), header)
+    feedhorn.refuses("run", "predict", input="in.ms", model="model.fits", saying=f"Stokes {name}")

@@ -24,6 +24,15 @@ double step_of(const FitsFile& file, int row, int column) {
          file.number("PC" + cell).value_or(row == column ? 1 : 0);
 }
 
+/// A parallel hand stands for I.
+const char* stokes_of(double code) {
+  for (const auto& [number, name] :
+       {std::pair(2, "Q"), {3, "U"}, {4, "V"}, {-3, "RL"}, {-4, "LR"}, {-7, "XY"}, {-8, "YX"}}) {
+    if (code == number) return name;
+  }
+  return "I";
+}
+
 }  // namespace
 
 bool SkyImage::is_fits(const std::string& path) {
@@ -54,9 +63,10 @@ SkyImage::SkyImage(std::string its_path) : path(std::move(its_path)) {
       throw BadInput(
           fmt::format("{}: axis {} has several planes; give each as a file", path, axis));
     if (file.text(fmt::format("CTYPE{}", axis)) != "STOKES") continue;
-    // A parallel hand, with its negative code, stands for I.
-    const double code = card(fmt::format("CRVAL{}", axis));
-    stokes = code == 2 ? "Q" : code == 3 ? "U" : code == 4 ? "V" : "I";
+    // A plane cut from a cube may keep the cube's CRVAL, with CRPIX moved.
+    stokes = stokes_of(card(fmt::format("CRVAL{}", axis)) +
+                       (1 - file.number(fmt::format("CRPIX{}", axis)).value_or(1)) *
+                           file.number(fmt::format("CDELT{}", axis)).value_or(1));
   }
   if (const std::string cut = file.truncation(); !cut.empty())
     throw BadInput(fmt::format("{}: the file is truncated: {}", path, cut));
