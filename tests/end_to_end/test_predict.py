@@ -133,3 +133,11 @@ def test_a_model_of_another_polarisation_is_refused(feedhorn, observation, cards
     header.update(cards)
     fits.writeto(feedhorn.folder / "model.fits", np.ones((1, 1, SIZE, SIZE)), header)
     feedhorn.refuses("run", "predict", input="in.ms", model="model.fits", saying=f"Stokes {name}")
+
+
+def test_a_model_in_another_unit_gives_a_warning(feedhorn, observation):
+    feedhorn("run", "image", input="in.ms", size=SIZE, scale=SCALE, niter=1)
+    for unit, warns in [("Jy/pixel", False), ("mJy/pixel", True), ("Jy/Beam", True), ("K", True)]:
+        fits.setval(feedhorn.folder / "sky-model.fits", "BUNIT", value=unit)
+        done = feedhorn("check", "predict", input="in.ms", model="sky-model.fits")
+        assert (f"is in {unit}" in done.stderr) == warns

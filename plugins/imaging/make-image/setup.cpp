@@ -110,7 +110,7 @@ void Setup::add_model(Host host, const std::string& path) {
   if (SkyImage::is_fits(path)) {
     const SkyImage model(path);
     model.expect_grid(centre, grid.width, grid.pixel);
-    if (model.per_beam) host.warn(path + " is in Jy/beam, but is taken as a model in Jy/pixel");
+    model.warn_unless_in_janskys(host);
     models[stokes = model.stokes].push_back(model);
   } else {
     const std::vector<Source> sources = read_source_list(host, path, centre);

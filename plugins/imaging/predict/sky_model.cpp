@@ -23,7 +23,7 @@ SkyModel::SkyModel(Host host, const std::string& path, SkyPosition centre, int b
   if (image.stokes != "I")
     throw BadInput(path + ": this is a model of Stokes " + image.stokes +
                    ", and only I can be predicted");
-  if (image.per_beam) host.warn(path + " is in Jy/beam, but is taken as a model in Jy/pixel");
+  image.warn_unless_in_janskys(host);
   pixels = image.fluxes();
   count = std::ssize(pixels) - std::ranges::count(pixels, 0.0);
   if (image.is_centred())

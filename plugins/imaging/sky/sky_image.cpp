@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "common/sky_text.hpp"
+#include "common/text.hpp"
 #include "io/fits/fits_file.hpp"
 
 namespace feedhorn::imaging {
@@ -82,8 +83,13 @@ SkyImage::SkyImage(std::string its_path) : path(std::move(its_path)) {
   if (!(step > 0 && skew * static_cast<double>(std::max(width, height)) <= kTolerance * step))
     refuse_grid("its pixels are not square, with east to the left and north up");
   pixel = step * units::kDegree;
-  const std::string unit = file.text("BUNIT").value_or("");
-  per_beam = unit.ends_with("BEAM") || unit.ends_with("beam");
+  unit_ = file.text("BUNIT").value_or("");
+}
+
+void SkyImage::warn_unless_in_janskys(Host host) const {
+  const std::string unit = lower_case(unit_);
+  if (!unit.empty() && unit != "jy" && !unit.starts_with("jy/pix") && !unit.starts_with("jy pix"))
+    host.warn(fmt::format("{} is in {}, but is taken as a model in Jy/pixel", path, unit_));
 }
 
 void SkyImage::refuse_grid(const std::string& difference) const {

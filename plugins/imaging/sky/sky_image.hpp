@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "feedhorn/host.hpp"
 #include "source.hpp"
 
 namespace feedhorn::imaging {
@@ -20,6 +21,9 @@ class SkyImage {
   void expect_centre(SkyPosition phase_centre) const;
   void expect_grid(SkyPosition phase_centre, int64_t size, double scale) const;
 
+  /// For models, whose pixels are taken as janskys whatever BUNIT says.
+  void warn_unless_in_janskys(Host host) const;
+
   /// Whether the phase centre is the pixel where gridders have it.
   bool is_centred() const;
 
@@ -33,11 +37,12 @@ class SkyImage {
   double pixel = 0;
   SkyPosition centre{};
   double centre_x = 0, centre_y = 0;  ///< counted from 0
-  bool per_beam = false;
   std::string stokes = "I";
 
  private:
   [[noreturn]] void refuse_grid(const std::string& difference) const;
+
+  std::string unit_;
 };
 
 }  // namespace feedhorn::imaging
