@@ -143,7 +143,9 @@ def test_a_mask_confines_the_model_and_a_run_continues_from_one(on_device, point
     clean(on_device, niter=0)
     mask = np.zeros((SIZE, SIZE), np.int16)
     mask[10:30, 60:80] = 1
-    fits.writeto(on_device.folder / "mask.fits", mask, on_device.header())
+    header = on_device.header()
+    header["CRPIX1"] += 0.01
+    fits.writeto(on_device.folder / "mask.fits", mask, header)
     clean(on_device, mask="mask.fits", threshold="50mJy")
     model, residual = on_device.pixels("sky-model.fits"), on_device.pixels("sky-residual.fits")
     assert model.sum() == pytest.approx(2, abs=0.06)
@@ -166,6 +168,7 @@ def test_an_image_on_another_grid_is_refused_by_name(feedhorn, points, variable)
         (SIZE, {"CRVAL2": -30.05}, "from the phase centre"),
         (SIZE, {"CRPIX1": 48}, "CRPIX"),
         (SIZE, {"CTYPE1": "RA---TAN"}, "SIN"),
+        (SIZE, {"PV2_2": -1.73}, "slanted"),
     ]:
         header = feedhorn.header()
         header.update(cards)

@@ -83,6 +83,12 @@ SkyImage::SkyImage(std::string its_path) : path(std::move(its_path)) {
   if (!(step > 0 && skew * static_cast<double>(std::max(width, height)) <= kTolerance * step))
     refuse_grid("its pixels are not square, with east to the left and north up");
   pixel = step * units::kDegree;
+  // A slant projection, such as NCP, moves a pixel at radius r by slant x r^2 / 2.
+  const double slant =
+      std::hypot(file.number("PV2_1").value_or(0), file.number("PV2_2").value_or(0));
+  const double corner = std::hypot(width, height) / 2;
+  if (slant * corner * corner * pixel / 2 > kTolerance)
+    refuse_grid("its SIN projection is slanted by PV2_1 or PV2_2");
   unit_ = file.text("BUNIT").value_or("");
 }
 
@@ -110,13 +116,14 @@ void SkyImage::expect_grid(SkyPosition phase_centre, int64_t size, double scale)
     refuse_grid(
         fmt::format("its pixels are {}, and the image's {}", angle_text(pixel), angle_text(scale)));
   expect_centre(phase_centre);
-  if (!is_centred()) refuse_grid(fmt::format("its CRPIX is not {}", size / 2 + 1));
+  if (!is_centred(kTolerance)) refuse_grid(fmt::format("its CRPIX is not {}", size / 2 + 1));
 }
 
-bool SkyImage::is_centred() const {
+bool SkyImage::is_centred(double tolerance) const {
   const int64_t x = width / 2;
   const int64_t y = height / 2;
-  return std::hypot(centre_x - static_cast<double>(x), centre_y - static_cast<double>(y)) < 1e-6;
+  return std::hypot(centre_x - static_cast<double>(x), centre_y - static_cast<double>(y)) <
+         tolerance;
 }
 
 std::vector<double> SkyImage::pixels() const {

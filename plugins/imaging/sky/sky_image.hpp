@@ -24,8 +24,8 @@ class SkyImage {
   /// For models, whose pixels are taken as janskys whatever BUNIT says.
   void warn_unless_in_janskys(Host host) const;
 
-  /// Whether the phase centre is the pixel where gridders have it.
-  bool is_centred() const;
+  /// Whether the phase centre is the pixel where gridders have it, to so many pixels.
+  bool is_centred(double tolerance = 1e-6) const;
 
   /// [y][x]. Blank pixels are NaN.
   std::vector<double> pixels() const;
