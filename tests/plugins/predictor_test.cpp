@@ -113,7 +113,8 @@ TEST(SourceList, TakesOtherSpellingsOfOneSource) {
            "Format = Name, Type, Ra, Dec, I, SpectralIndex, LogarithmicSI, "
            "ReferenceFrequency='1e8'\ns,POINT,00:30:00,-00.30.00.0,2,[-1,0],true,",
            "# (Name, Type, Patch, Ra, Dec, I, ReferenceFrequency='1e8', SpectralIndex='[]') = "
-           "format\n\n , , p, 00:00:00, +1.0.0\n# note\n\"a,b\", point, p, 0h30m0s, -0d30m0s, "
+           "format\n\n , , p, 00:00:00, +1.0.0\n# (a) format\n\"a,b\", point, p, 0h30m0s, "
+           "-0d30m0s, "
            "+2.0, , [ -1 ]\n",
            "FORMAT=dec,ra,i,spectralindex,logarithmicsi,referencefrequency\n-0.5deg,007.30.00,2e0,["
            "-1],FALSE,1e8,,",

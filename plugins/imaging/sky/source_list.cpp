@@ -77,7 +77,8 @@ class Columns {
     Text names = lower;
     if (names.starts_with("format") && trimmed(names.substr(6)).starts_with('=')) {
       names = names.substr(names.find('=') + 1);
-    } else if (names.starts_with('(') && names.ends_with("format")) {
+    } else if (names.starts_with('(') && names.ends_with("format") &&
+               trimmed(names.substr(0, names.size() - 6)).ends_with('=')) {
       names = names.substr(1, names.rfind(')') - 1);
     } else {
       return std::nullopt;
