@@ -18,7 +18,7 @@ endif()
 feedhorn_add_plugin(stage-read-visibilities
   SOURCES read-visibilities/inputs.cpp read-visibilities/read_visibilities.cpp
           read-visibilities/stokes.cpp
-  LIBRARIES plugin-support)
+  LIBRARIES text-table)
 feedhorn_add_plugin(stage-write-fits SOURCES write-fits/image_file.cpp write-fits/write_fits.cpp
                     LIBRARIES plugin-support)
 feedhorn_add_plugin(stage-write-sources SOURCES write-sources/write_sources.cpp LIBRARIES source-list)

@@ -40,6 +40,17 @@ def test_all_stokes_parameters(on_device, write, correlations):
         assert on_device.header(name)["CRVAL4"] == code
 
 
+def test_one_hand_stands_for_stokes_i(feedhorn, write):
+    observation = Observation.random(correlations=CIRCULAR)
+    path = write(observation)
+    for array in (observation.values, observation.weights, observation.flags):
+        array[..., 0] = array[..., 1]
+    observation.weights /= 4
+    assert_images(feedhorn, observation.samples(), input=path, stokes="LL")
+    assert feedhorn.header()["CRVAL4"] == 1
+    feedhorn.refuses("run", "image", input=path, stokes="XX", saying="do not give Stokes XX")
+
+
 def test_windows_and_channels(feedhorn, write):
     observation = Observation.random()
     samples = observation.samples("Q", windows=(0, 2), channels=(0, 2, 3, 4))

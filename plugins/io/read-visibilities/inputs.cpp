@@ -10,12 +10,20 @@
 
 #include "common/ranks.hpp"
 #include "common/sky_text.hpp"
+#include "common/text.hpp"
 
 namespace feedhorn {
 namespace {
 
+/// The parallel hand that the user takes for Stokes I, or "".
+std::string lone_hand(const Value& words) {
+  const std::string word = words.items().size() == 1 ? upper_case(words.items()[0].text()) : "";
+  return word == "RR" || word == "LL" || word == "XX" || word == "YY" ? word : "";
+}
+
 /// "IQ" and "I,Q" are the same.
 std::vector<std::string> parse_stokes(const Value& words) {
+  if (!lone_hand(words).empty()) return {"I"};
   std::vector<std::string> names;
   for (const Value& word : words.items()) {
     for (const unsigned char letter : word.text().empty() ? "?" : word.text()) {
@@ -133,6 +141,18 @@ class InputBuilder {
     if (!selection_.has("field")) host_.warn("reading " + origin_ + "; choose another with field=");
   }
 
+  StokesFormula formula_for(const std::string& stokes, const std::vector<std::string>& correlations,
+                            const std::string& where) const {
+    const std::string hand = lone_hand(parameters_["stokes"]);
+    const std::optional<StokesFormula> formula =
+        hand.empty() ? find_formula(stokes[0], correlations) : find_hand(hand, correlations);
+    if (formula) return *formula;
+    throw BadInput(
+        fmt::format("{}: the correlations {} do not give Stokes {}{}", where,
+                    fmt::join(correlations, " "), hand.empty() ? stokes : hand,
+                    stokes == "I" ? "; stokes=RR, LL, XX or YY takes one hand for I" : ""));
+  }
+
   void add_window(const std::string& path, const VisibilityFile& file, int64_t position,
                   const Value& window) {
     const std::string where = fmt::format("{}, spw {}", path, window["id"].integer());
@@ -152,14 +172,8 @@ class InputBuilder {
     if (input.filter.channels.empty() ||
         ranks_.reduced(static_cast<double>(input.rows), FH_MAX) == 0)
       return;
-    for (const std::string& name : stokes_) {
-      const std::optional<StokesFormula> formula = find_formula(name[0], correlations);
-      if (!formula) {
-        throw BadInput(fmt::format("{}: the correlations {} do not give Stokes {}", where,
-                                   fmt::join(correlations, " "), name));
-      }
-      input.formulas.push_back(*formula);
-    }
+    for (const std::string& name : stokes_)
+      input.formulas.push_back(formula_for(name, correlations, where));
     const double half_width = window["channel_width"].real() / 2;
     for (const int64_t channel : input.filter.channels) {
       const double frequency = stored[channel].real();

@@ -37,7 +37,10 @@ class ReadVisibilities : public Stage {
                 .optional(),
             Parameter::text("column", "By default CORRECTED_DATA if there is one, else DATA")
                 .optional(),
-            Parameter::text("stokes", "Any of I, Q, U and V").list().by_default("I"),
+            Parameter::text("stokes",
+                            "Any of I, Q, U and V; or one of RR, LL, XX and YY, taken for I")
+                .list()
+                .by_default("I"),
             Parameter::wavelengths("uv_min", "Leave out shorter baselines")
                 .at_least(0)
                 .by_default(0),

@@ -95,6 +95,13 @@ std::optional<StokesFormula> find_formula(char stokes,
   return std::nullopt;
 }
 
+std::optional<StokesFormula> find_hand(const std::string& hand,
+                                       const std::vector<std::string>& correlations) {
+  const auto at = static_cast<int>(std::ranges::find(correlations, hand) - correlations.begin());
+  if (at == std::ssize(correlations)) return std::nullopt;
+  return StokesFormula{at, at, 1, false};
+}
+
 int64_t form_stokes(const Context& context, const fh_raw_rows& raw, const SampleFilter& filter,
                     const StokesFormula& formula, const Visibilities& out) {
   return raw.bits == 32 ? form<float>(context, raw, filter, formula, out)

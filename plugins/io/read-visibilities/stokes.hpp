@@ -21,6 +21,9 @@ struct StokesFormula {
 
 std::optional<StokesFormula> find_formula(char stokes,
                                           const std::vector<std::string>& correlations);
+/// One correlation as it is.
+std::optional<StokesFormula> find_hand(const std::string& hand,
+                                       const std::vector<std::string>& correlations);
 
 struct SampleFilter {
   int64_t stored_channels, correlations;
