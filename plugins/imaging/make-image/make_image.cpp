@@ -14,6 +14,16 @@ namespace {
 
 constexpr int64_t kMostHeldPackets = 8192;
 
+void expect_local_fft(Host host) {
+  try {
+    host.service<Fft>();
+  } catch (const Error& error) {
+    throw Error(
+        fmt::format("CLEAN needs local transforms, as fftw and cufft have: {}", error.what()),
+        error.status());
+  }
+}
+
 /// Every plan transforms all planes anew, so packets are held while they fit and gridded together.
 /// If all fit, major cycles need nothing more from upstream.
 class MakeImage : public Stage {
@@ -38,7 +48,7 @@ class MakeImage : public Stage {
       throw BadInput("outliers need a gridder with facets: add --use gridder=facet");
     if (setup_->cleans) {
       // Asked for now, so that the dry run refuses a backend that cannot serve.
-      host.service<Fft>();
+      expect_local_fft(host);
       host.service<Predictor>();
     }
     host.record("size", grid.width);
