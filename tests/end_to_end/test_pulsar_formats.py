@@ -74,7 +74,7 @@ def test_the_values_settle_what_the_key_signed_means(feedhorn, key, mean):
     name = put(feedhorn, "a.fil", sigproc_bytes(codes.astype(int), signed=key))
     report, _, found = filterbank_of(feedhorn, name)
     assert_array_equal(found, codes)
-    assert len(report["warnings"]) == ((key, mean) == (1, 128))
+    assert len(report["warnings"]) == (key == 1 and mean > 0)
 
 
 def test_more_files_than_may_usually_be_open(feedhorn):

@@ -126,19 +126,26 @@ class SigprocFile : public FlatFile {
  private:
   /// SIGPROC marks signed bytes with -1 and unsigned ones with 1, but to PRESTO 1 means signed.
   /// The wrong reading makes noise wrap around, so that it jumps from one spectrum to the next.
+  /// Where neither does, only a bright pulse can, and that rises.
   bool looks_unsigned(int64_t offset) const {
     constexpr int64_t kEnoughValues = 1 << 16;
     const int64_t row = observation.channels() * observation.polarisations;
-    const std::string codes = bytes->text(offset, row + kEnoughValues);
-    int64_t as_signed = 0;
-    int64_t as_unsigned = 0;
-    for (int64_t i = row; i < std::ssize(codes); ++i) {
-      const auto now = static_cast<uint8_t>(codes[i]);
-      const auto before = static_cast<uint8_t>(codes[i - row]);
-      as_unsigned += std::abs(now - before);
-      as_signed += std::abs((now ^ 128) - (before ^ 128));
+    // A file may begin with lost spectra.
+    const int64_t middle = (offset + bytes->size().value_or(offset)) / 2;
+    int64_t signed_jumps = 0;
+    int64_t unsigned_jumps = 0;
+    bool varies = false;
+    for (const int64_t from : {offset, middle}) {
+      const std::string codes = bytes->text(from, row + kEnoughValues);
+      for (int64_t i = row; i < std::ssize(codes); ++i) {
+        const auto now = static_cast<uint8_t>(codes[i]);
+        const auto before = static_cast<uint8_t>(codes[i - row]);
+        unsigned_jumps += std::abs(now - before) > 128 ? 1 : 0;
+        signed_jumps += std::abs((now ^ 128) - (before ^ 128)) > 128 ? 1 : 0;
+        varies |= now != before;
+      }
     }
-    return 4 * as_unsigned < 3 * as_signed;
+    return varies && 2 * unsigned_jumps <= signed_jumps;
   }
 
   void read_band(const Header& header) {
