@@ -70,6 +70,12 @@ std::string upper_case(std::string_view text) {
   return upper;
 }
 
+std::string letters_and_digits(std::string_view text) {
+  std::string plain = lower_case(text);
+  std::erase_if(plain, [](char c) { return (c < 'a' || c > 'z') && (c < '0' || c > '9'); });
+  return plain;
+}
+
 std::optional<double> parse_number(std::string_view text) {
   text = trimmed(text);
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);

@@ -13,6 +13,8 @@ std::string_view trimmed(std::string_view text, std::string_view blanks = kBlank
 /// Only ASCII letters change.
 std::string lower_case(std::string_view text);
 std::string upper_case(std::string_view text);
+/// In lower case, so that "Flux (Jy)" and "flux_jy" are the same name.
+std::string letters_and_digits(std::string_view text);
 
 /// A finite decimal number, perhaps with a plus sign and blanks around it.
 std::optional<double> parse_number(std::string_view text);

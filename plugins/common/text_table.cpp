@@ -36,15 +36,6 @@ Cells split(std::string_view line, char separator) {
   return cells;
 }
 
-/// "Flux (Jy)" and "flux_jy" are the same name.
-std::string plain_name(const std::string& cell) {
-  std::string name;
-  for (const unsigned char c : cell) {
-    if (std::isalnum(c) != 0) name += static_cast<char>(std::tolower(c));
-  }
-  return name;
-}
-
 /// A spreadsheet's errors, such as #DIV/0! and #N/A, also begin with #.
 bool is_comment(const std::string& cell) {
   const bool is_error = cell == "#N/A" || (cell.find(' ') == std::string::npos &&
@@ -61,12 +52,13 @@ struct Header {
 std::optional<Header> parse_header(std::string_view line, const std::vector<TableColumn>& columns) {
   for (const char separator : {',', ';', '\t', '|', ' '}) {
     Cells names = split(line.substr(line.starts_with('#') ? 1 : 0), separator);
-    std::ranges::transform(names, names.begin(), plain_name);
+    std::ranges::transform(names, names.begin(), letters_and_digits);
     Header header{separator, names.size(), {}};
     for (const TableColumn& column : columns) {
-      const auto count = std::ranges::count(names, plain_name(column.name));
+      const auto count = std::ranges::count(names, letters_and_digits(column.name));
       if (count > 1 || (count == 0 && !column.fallback)) break;
-      header.positions.push_back(std::ranges::find(names, plain_name(column.name)) - names.begin());
+      header.positions.push_back(std::ranges::find(names, letters_and_digits(column.name)) -
+                                 names.begin());
     }
     if (header.positions.size() == columns.size()) return header;
   }

@@ -195,6 +195,18 @@ def test_a_slow_pulsar_that_varies_is_no_baseline(feedhorn, period, duty):
     assert found["snr"] == found["pdmp_snr"] > 15
 
 
+def test_a_pulsar_that_varies_keeps_its_snr_on_a_drifting_baseline(feedhorn):
+    survey, pulses = (Survey(60000, 32, 1e-3, step=-8) for _ in range(2))
+    pulses.values[:] = 0
+    pulses.add_pulsar(1.3, 0, 0, 50, 0.03)
+    times = np.arange(60000) * survey.tick
+    strengths = np.random.default_rng(2).exponential(size=64)[((times - 30) // 1.3).astype(int)]
+    survey.values += pulses.values * (strengths / strengths.mean())[:, None] + times[:, None] / 20
+    survey.write(feedhorn.folder / "in.fil")
+    (found,) = fold(feedhorn, [(1.3, 0, 0)], subbands=8, plots=0)
+    assert 40 < found["snr"] < 60
+
+
 def test_the_real_drift_stays_noise(on_device, test_data):
     rows = [(period, 56.7, 0) for period in (0.0337, 0.1, 0.25, 0.4, 0.6, 1, 2)]
     found = fold(on_device, rows, input=test_data / "pulsar/parkes_4bit.sf")
@@ -301,6 +313,10 @@ LISTS = {
     "pulsarx-results": f"#Pepoch {60000 + 1 / 86400:.13f}\n"
     "#id\tdm_old\tdm_new\tf0_new\tf1_new acc_new\tS/N\tS/N_new boxcar_width\n"
     "1\t\t29\t\t30\t\t100.01\t\t-0.01\t\t7\t\t9\t\t10\t\t0.001\n\n",
+    "pulsarx-spaced-epoch": f"# Pepoch {60000 + 1 / 86400:.13f}\n"
+    "#id dm acc F0 F1 S/N\n0 30 0 100.01 -0.01 9\n",
+    "title": f"12 best candidates of this beam\n{HEADER}0.01,30,{ACCEL}\n",
+    "empty-cell": f"period_s\tdm_new\tnote\tacc\tsnr\n0.01\t30\t\t{ACCEL}\t9\n",
     "peasoup": PEASOUP,
     "peasoup-segment": PEASOUP.replace(
         "<size>2000</size>", f"<segment_pepoch>{60000 + 1 / 86400:.13f}</segment_pepoch>"

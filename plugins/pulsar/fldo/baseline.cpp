@@ -11,6 +11,8 @@ constexpr int kFewestBins = 16;
 constexpr int kFewestSubints = 4;
 /// The part of its S/N that a pulse must keep without the baseline.
 constexpr double kConfirmed = 0.8;
+/// About the number of sub-integrations in which a pulse of random strength must show.
+constexpr double kRecurrence = 12;
 
 double turns_of(const Fold& fold, const Geometry& geometry) { return fold.spin * geometry.samples; }
 
@@ -26,13 +28,13 @@ class Scatter {
     const int subints = cube.fold().subints;
     const std::vector<int> shifts = cube.time_shifts(drift);
     std::vector<double> totals(bins);
-    double squares = 0;
+    std::vector<double> squares(bins);
     for (int i = 0; i < subints; ++i) {
       const float* row = cube.plane(drift.dm)[i];
       double sum = std::reduce(row + shifts[i], row + shifts[i] + width, 0.0);
       for (int b = 0; b < bins; ++b) {
         totals[b] += sum;
-        squares += sum * sum;
+        squares[b] += sum * sum;
         const float* first = row + (b + shifts[i]) % bins;
         sum += first[width] - first[0];
       }
@@ -42,10 +44,14 @@ class Scatter {
     first_ = static_cast<int>(peak - totals.begin());
     // What all sub-integrations share is no noise.
     const bool steady = subints >= kFewestSubints;
-    if (steady)
-      squares -= std::inner_product(totals.begin(), totals.end(), totals.begin(), 0.0) / subints;
-    const double count = 1.0 * bins * (steady ? subints - 1 : subints);
-    measured_ = subints * squares / count;
+    for (int b = 0; b < bins && steady; ++b) squares[b] -= totals[b] * totals[b] / subints;
+    // Nor is the changing strength of a pulse that many of them show.
+    const bool recurs = steady && highest_ * highest_ > kRecurrence * squares[first_];
+    const int skipped = recurs ? std::min(2 * width, bins / 4) : 0;
+    double scatter = 0;
+    for (int b = skipped; b < bins - skipped; ++b) scatter += squares[(first_ + b) % bins];
+    const double count = 1.0 * (bins - 2 * skipped) * (steady ? subints - 1 : subints);
+    measured_ = subints * scatter / count;
     doubt_ = 1 + 8 * width / count;
     const FoldNoise noise = cube.noise().of_even(bins);
     white_ = (noise.broad * width - noise.narrow) * (1 - 1.0 * width / window);

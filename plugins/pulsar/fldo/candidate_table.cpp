@@ -37,14 +37,6 @@ constexpr std::array kNames{"period_s period p0 p_s",
 
 using Header = std::array<std::string, kNames.size()>;
 
-std::string letters_and_digits(std::string_view text) {
-  std::string plain;
-  for (const unsigned char c : text) {
-    if (std::isalnum(c) != 0) plain += static_cast<char>(std::tolower(c));
-  }
-  return plain;
-}
-
 Header names_in(std::string_view line, std::string_view separators) {
   std::set<std::string> cells;
   for (size_t start = 0; start < line.size();) {
@@ -119,23 +111,35 @@ bool is_row(const std::vector<std::string_view>& words) {
 /// acceleration, F0 and F1, perhaps F2 and five of an orbit, and the S/N.
 bool is_pulsarx_row(const std::vector<std::string_view>& words) {
   return (words.size() == 6 || words.size() == 7 || words.size() == 12) &&
-         words[0].find_first_not_of("0123456789") == kNone;
+         words[0].find_first_not_of("0123456789") == kNone &&
+         std::ranges::all_of(words, [](auto word) { return parse_real(word).has_value(); });
+}
+
+/// Names that are not PulsarX's, above rows that look like its own.
+bool names_other_columns(const std::vector<std::string_view>& comment, size_t columns) {
+  const auto is_dm = [](std::string_view word) { return letters_and_digits(word) == "dm"; };
+  return std::ranges::any_of(comment, is_dm) &&
+         comment.size() - (comment[0] == "#" ? 1 : 0) == columns;
 }
 
 bool is_pulsarx_list(const std::vector<std::string_view>& lines, const List& list) {
   bool is_named = false;
+  std::vector<std::string_view> comment;
   for (const std::string_view line : lines) {
     const std::vector<std::string_view> words = words_of(line);
+    if (words.empty()) continue;
     if (header_in(line)) {
       const std::string plain = letters_and_digits(line);
       is_named = plain.starts_with("iddmaccf0f1") || plain.starts_with("iddmaccelf0f1");
       if (!is_named || plain.find("epoch") != kNone) return false;
     } else if (is_row(words)) {
       if (!is_pulsarx_row(words) || line.find_first_of(",;|") != kNone) return false;
+      if (!is_named && names_other_columns(comment, words.size())) return false;
       if (!is_named)
         list.warn("its columns have no names, and are taken as PulsarX's: id, DM, acc, F0, F1");
       return true;
     }
+    comment = words;
   }
   return false;
 }
@@ -146,7 +150,7 @@ void read_pulsarx(const std::vector<std::string_view>& lines, std::optional<doub
   for (int line = 1; line <= std::ssize(lines); ++line) {
     const std::vector<std::string_view> words = words_of(lines[line - 1]);
     if (!is_row(words) || header_in(lines[line - 1])) continue;
-    if (!is_pulsarx_row(words))
+    if (words.size() < 6)
       throw list.error(line, "a candidate of PulsarX has an id, DM, acc, F0, F1 and S/N");
     const double period = 1 / list.number(words[3], "F0", line);
     const double acceleration = List::acceleration_of(period, list.number(words[4], "F1", line),
@@ -163,14 +167,16 @@ void read_candidate_table(std::string& text, List& list) {
   const std::vector<std::string_view> lines = lines_of(text);
   std::optional<double> list_epoch;
   for (size_t i = 0; i < std::min(lines.size(), kHeaderLines); ++i) {
-    const std::vector<std::string_view> words = words_of(lines[i]);
+    const std::string_view comment = trimmed(lines[i]);
+    if (!comment.starts_with('#')) continue;
+    const std::vector<std::string_view> words = words_of(comment.substr(1));
     const int line = static_cast<int>(i) + 1;
-    if (words.size() == 2 && upper_case(words[0]) == "#PEPOCH" && words[1] != "--")
+    if (words.size() == 2 && upper_case(words[0]) == "PEPOCH" && words[1] != "--")
       list_epoch = list.seconds_at(list.number(words[1], "Pepoch", line), line);
   }
   if (is_pulsarx_list(lines, list)) return read_pulsarx(lines, list_epoch, list);
   // PulsarX's results part their names by tabs and spaces, and their cells by two tabs.
-  if (text.find("dm_new") != kNone && text.find("\t\t") != kNone)
+  if (text.find("dm_new") != kNone && text.find("#id") != kNone && text.find("\t\t") != kNone)
     std::ranges::replace(text, '\t', ' ');
   const Header header = take_header(text, list);
   std::vector<TableColumn> columns;
