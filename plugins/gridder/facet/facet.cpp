@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "common/local_fft.hpp"
 #include "feedhorn/fft.hpp"
 #include "gridder/common.hpp"
 #include "gridder/image_sum.hpp"
@@ -42,8 +43,7 @@ class FacetGridder {
         settings_{parameters["epsilon"].real(), parameters["deterministic"].boolean()},
         allowed_(parameters["facet_phase_error"].real()),
         side_(parameters.has("facet_size") ? parameters["facet_size"].integer() : 0) {
-    // Asked for now, so that the dry run refuses a backend without local transforms.
-    host.service<Fft>();
+    expect_local_fft(host, "gridder=facet");
   }
 
   double epsilon() const { return settings_.epsilon; }

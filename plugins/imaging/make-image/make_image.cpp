@@ -4,6 +4,7 @@
 #include <memory>
 #include <utility>
 
+#include "common/local_fft.hpp"
 #include "common/sky_text.hpp"
 #include "feedhorn/predictor.hpp"
 #include "imager.hpp"
@@ -13,16 +14,6 @@ namespace feedhorn::imaging {
 namespace {
 
 constexpr int64_t kMostHeldPackets = 8192;
-
-void expect_local_fft(Host host) {
-  try {
-    host.service<Fft>();
-  } catch (const Error& error) {
-    throw Error(
-        fmt::format("CLEAN needs local transforms, as fftw and cufft have: {}", error.what()),
-        error.status());
-  }
-}
 
 /// Every plan transforms all planes anew, so packets are held while they fit and gridded together.
 /// If all fit, major cycles need nothing more from upstream.
@@ -48,7 +39,7 @@ class MakeImage : public Stage {
       throw BadInput("outliers need a gridder with facets: add --use gridder=facet");
     if (setup_->cleans) {
       // Asked for now, so that the dry run refuses a backend that cannot serve.
-      expect_local_fft(host);
+      expect_local_fft(host, "CLEAN");
       host.service<Predictor>();
     }
     host.record("size", grid.width);

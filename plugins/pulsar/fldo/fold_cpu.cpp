@@ -42,7 +42,7 @@ void halve(uint16_t* row, int64_t count, bool average) {
 }
 
 template <bool Split>
-HWY_INLINE void fold_samples(const float* sums, int count, float rest, float weight, PhaseRamp ramp,
+HWY_INLINE void fold_samples(const float* sums, int count, float rest, float weight, BinRamp ramp,
                              int bins, Bin* profile) {
   const hn::Full64<float> pair;
   const auto scale = hn::OddEven(hn::Zero(pair), hn::Set(pair, 1));
@@ -64,7 +64,7 @@ constexpr int64_t kMostTogether = 16;
 
 /// For samples that are a bin wide or more, so that a bin gets at most one in each turn. A vector
 /// of bins picks its samples turn by turn. It may read a vector before and after them.
-void fold_by_bins(const float* sums, int count, float rest, float weight, PhaseRamp ramp, int bins,
+void fold_by_bins(const float* sums, int count, float rest, float weight, BinRamp ramp, int bins,
                   Bin* profile) {
   const hn::ScalableTag<float> d;
   const hn::ScalableTag<int32_t> integers;
@@ -120,7 +120,7 @@ void fold_strand(const FoldJob& job, const Fold& fold, const Strand& strand, con
   for (int32_t at = piece; at < end;) {
     const Stretch stretch = job.stretch(fold, tile.first, at);
     const int32_t length = std::min(end, stretch.end) - at;
-    const PhaseRamp ramp = fold.ramp(u + (at << fold.level), length);
+    const BinRamp ramp = fold.ramp(u + (at << fold.level), length);
     const bool are_wide = uint64_t{ramp.step} * fold.bins >> 32 > 0;
     const auto add = job.split ? fold_samples<true> : are_wide ? fold_by_bins : fold_samples<false>;
     add(sums + at - piece, length, rest, weight, ramp, fold.bins,

@@ -69,7 +69,7 @@ __global__ void __launch_bounds__(kFoldThreads, 4)
   const FixedPoint fixed_sum(channels * (255 << min(fold.level, kDeepestSum)));
   const FixedPoint fixed_weight(channels);
   const float rest = strand.terms * job.rest(fold.level);
-  const PhaseRamp ramp =
+  const BinRamp ramp =
       fold.ramp(origin + (first << fold.level) - job.file_samples / 2.0 - strand.delay, kRun);
 
   const int thread = (threadIdx.z * kStrandWarps + threadIdx.y) * 32 + threadIdx.x;

@@ -31,7 +31,7 @@ struct alignas(8) Bin {
 };
 
 /// Phase in 2^-32 turns, over some binned samples.
-struct PhaseRamp {
+struct BinRamp {
   uint32_t phase, step;
 };
 
@@ -45,7 +45,7 @@ struct Fold {
   std::pair<int32_t, int32_t> order() const { return {level, candidate}; }
 
   /// For `count` binned samples, the first of which begins at `u`.
-  FH_PORTABLE PhaseRamp ramp(double u, int count) const {
+  FH_PORTABLE BinRamp ramp(double u, int count) const {
     const auto fixed = [](double turns) {
       return static_cast<uint32_t>(static_cast<int64_t>((turns - std::floor(turns)) * 0x1p32));
     };

@@ -33,13 +33,6 @@ std::shared_ptr<ByteSource> ByteSource::open(const std::string& path) {
   return source;
 }
 
-std::shared_ptr<ByteSource> ByteSource::of_memory(std::string name, std::string bytes) {
-  auto source = std::make_shared<ByteSource>(std::move(name));
-  source->size_ = source->window_end_ = std::ssize(bytes);
-  source->window_ = std::move(bytes);
-  return source;
-}
-
 ByteSource::~ByteSource() {
   if (descriptor_ >= 0) close(descriptor_);
 }
@@ -67,7 +60,7 @@ int64_t ByteSource::available(int64_t offset, int64_t wanted) {
 
 void ByteSource::read(int64_t offset, int64_t count, void* to) const {
   if (count == 0) return;
-  if (descriptor_ < 0 || !size_) {
+  if (!size_) {
     if (offset < window_first_ || offset + count > window_end_) refuse("the data end early");
     std::memcpy(to, window_.data() + (offset - window_first_), count);
     return;

@@ -1,4 +1,4 @@
-// The bytes of a file, a pipe or a string, behind one interface.
+// The bytes of a file or a pipe, behind one interface.
 #pragma once
 
 #include <atomic>
@@ -14,7 +14,6 @@ class ByteSource {
  public:
   /// The path "-" is standard input.
   static std::shared_ptr<ByteSource> open(const std::string& path);
-  static std::shared_ptr<ByteSource> of_memory(std::string name, std::string bytes);
 
   explicit ByteSource(std::string name) : name_(std::move(name)) {}
   ByteSource(const ByteSource&) = delete;

@@ -41,8 +41,6 @@ struct GaiaShape {
   int64_t shared_columns() const { return kAxes * attitude + instrument + global; }
   int64_t local_columns() const { return own_columns() + shared_columns(); }
   int64_t columns() const { return kStarTerms * stars + shared_columns(); }
-  /// The values, the right-hand side and seven indices.
-  int64_t observation_bytes() const { return 8 * (terms() + 1) + 4 * (1 + kInstrumentTerms); }
 
   /// Where a column lies among this rank's, or -1 for another rank's star.
   int64_t local_column(int64_t column) const {
