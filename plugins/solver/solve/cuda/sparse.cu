@@ -147,8 +147,8 @@ struct Schedule {
     }
     // Pieces from the same stretch of their rows gather from the same stretch of x, so they run
     // together. They are long, so they come first, and the last blocks end soon.
-    std::ranges::stable_sort(runs, {}, [&](const Run& run) {
-      return run.target < 0 ? place_of_piece[~run.target] : 1.0F;
+    std::ranges::sort(runs, {}, [&](const Run& run) {
+      return std::pair(run.target < 0 ? place_of_piece[~run.target] : 1.0F, run.first_entry);
     });
   }
 
