@@ -7,7 +7,7 @@ feedhorn_add_plugin(format-rick SOURCES rick/rick.cpp LIBRARIES plugin-support)
 if(TARGET casacore)
   # Not linked to the SDK, which would raise it to C++20: see tables.hpp.
   add_library(ms-tables STATIC measurement-set/main_table.cpp measurement-set/model_column.cpp
-                               measurement-set/subtables.cpp)
+                               measurement-set/row_scan.cpp measurement-set/subtables.cpp)
   set_target_properties(ms-tables PROPERTIES CXX_STANDARD 17)
   target_include_directories(ms-tables PRIVATE .. "${PROJECT_SOURCE_DIR}/sdk/include")
   target_link_libraries(ms-tables PRIVATE feedhorn-abi fmt::fmt casacore)

@@ -9,7 +9,6 @@
 #include <algorithm>
 #include <filesystem>
 #include <set>
-#include <utility>
 
 #include "feedhorn/error.hpp"
 #include "row_slices.hpp"
@@ -24,21 +23,6 @@ using casacore::RefRows;
 using casacore::ScalarColumn;
 namespace fs = std::filesystem;
 
-/// Reads straight into `to`, unless the values must be converted.
-template <class Stored, class Wanted>
-void read_cells(const Table& table, const std::string& column, const RefRows& rows,
-                const IPosition& shape, Wanted* to) {
-  if constexpr (std::is_same_v<Stored, Wanted>) {
-    casacore::Array<Stored> cells(shape, to, casacore::SHARE);
-    ArrayColumn<Stored>(table, column).getColumnCells(rows, cells);
-  } else {
-    const casacore::Array<Stored> cells = ArrayColumn<Stored>(table, column).getColumnCells(rows);
-    if (!cells.shape().isEqual(shape))
-      throw BadInput("the cells of " + column + " have the wrong shape");
-    std::copy_n(cells.data(), cells.size(), to);
-  }
-}
-
 /// For a column that may be stored in either precision.
 template <class Single, class Double, class Wanted>
 void read_either(const Table& table, const std::string& column, const RefRows& rows,
@@ -47,17 +31,6 @@ void read_either(const Table& table, const std::string& column, const RefRows& r
   const bool is_double = type == casacore::TpDouble || type == casacore::TpDComplex;
   (is_double ? read_cells<Double, Wanted> : read_cells<Single, Wanted>)(table, column, rows, shape,
                                                                         to);
-}
-
-/// Calls visit(first row, slicer) for pieces that cover the table.
-template <class Visit>
-void in_pieces(const Table& table, const Visit& visit) {
-  constexpr int64_t kRows = 1 << 17;
-  const int64_t rows = row_count(table);
-  for (int64_t first = 0; first < rows; first += kRows) {
-    visit(first,
-          casacore::Slicer(IPosition(1, first), IPosition(1, std::min(kRows, rows - first))));
-  }
 }
 
 IPosition cell_shape(const Setup& setup) {
@@ -93,27 +66,6 @@ void read_rows_as(const Table& main, const std::string& column, const Window& wi
   read_cells<bool>(main, "FLAG", rows, shape, reinterpret_cast<bool*>(flags.data()));
   std::transform(flags.begin(), flags.end(), weights, weights,
                  [](uint8_t flag, Real weight) { return flag != 0 ? 0 : weight; });
-}
-
-void keep_usable_rows(const Table& main, const std::vector<uint64_t>& rows,
-                      const std::vector<Window*>& owners) {
-  if (rows.empty()) return;
-  const RefRows cells = as_slices(rows.data(), rows.size());
-  const casacore::Vector<int> antenna1 = ScalarColumn<int>(main, "ANTENNA1").getColumnCells(cells);
-  const casacore::Vector<int> antenna2 = ScalarColumn<int>(main, "ANTENNA2").getColumnCells(cells);
-  const casacore::Vector<bool> flagged = ScalarColumn<bool>(main, "FLAG_ROW").getColumnCells(cells);
-  std::vector<double> uvw(3 * rows.size());
-  read_cells<double>(main, "UVW", cells, IPosition(2, 3, static_cast<ssize_t>(rows.size())),
-                     uvw.data());
-  const ArrayColumn<bool> flags(main, "FLAG");
-  for (size_t i = 0; i < rows.size(); ++i) {
-    if (flagged[i] || antenna1[i] == antenna2[i]) continue;
-    owners[i]->rows.push_back(rows[i]);
-    owners[i]->baselines.add_if(uvw[3 * i], uvw[3 * i + 1], [&] {
-      const casacore::Array<bool> cell = flags(rows[i]);
-      return std::find(cell.cbegin(), cell.cend(), false) != cell.cend();
-    });
-  }
 }
 
 uint64_t tile_bytes(const casacore::Record& cubes) {
@@ -190,52 +142,6 @@ std::vector<std::string> data_columns(const Table& main) {
       names.push_back(name);
   }
   return names;
-}
-
-std::map<int, int64_t> count_rows(const Table& main, const char* column) {
-  std::map<int, int64_t> counts;
-  in_pieces(main, [&](int64_t /*first*/, const casacore::Slicer& piece) {
-    for (const int id : ScalarColumn<int>(main, column).getColumnRange(piece)) ++counts[id];
-  });
-  return counts;
-}
-
-std::map<int, Window> scan_rows(const Table& main, int64_t field, int64_t part, int64_t parts,
-                                bool only_usable) {
-  std::map<int, Window> windows;
-  const auto for_each_row = [&](const auto& visit, const auto& after_piece) {
-    in_pieces(main, [&](int64_t first, const casacore::Slicer& piece) {
-      const casacore::Vector<int> fields =
-          ScalarColumn<int>(main, "FIELD_ID").getColumnRange(piece);
-      const casacore::Vector<int> ids =
-          ScalarColumn<int>(main, "DATA_DESC_ID").getColumnRange(piece);
-      for (size_t i = 0; i < fields.size(); ++i) {
-        if (fields[i] == field) visit(first + i, ids[i]);
-      }
-      after_piece();
-    });
-  };
-  for_each_row(
-      [&](uint64_t row, int id) {
-        Window& window = windows[id];
-        if (window.all_rows++ == 0) window.first_row = row;
-      },
-      [] {});
-
-  std::map<int, int64_t> seen;
-  std::vector<uint64_t> rows;
-  std::vector<Window*> owners;
-  for_each_row(
-      [&](uint64_t row, int id) {
-        Window& window = windows[id];
-        if (seen[id]++ * parts / window.all_rows != part) return;
-        if (!only_usable) return window.rows.push_back(row);
-        rows.push_back(row);
-        owners.push_back(&window);
-      },
-      [&] { keep_usable_rows(main, std::exchange(rows, {}), std::exchange(owners, {})); });
-  for (auto& [id, window] : windows) window.setup = read_setup(main, id);
-  return windows;
 }
 
 void check_cells(const Table& main, const std::string& column, Window& window) {

@@ -31,8 +31,9 @@ class MeasurementSet {
       const auto table = open_table(path_);
       const Table& main = *table;
       const Instrument instrument = read_instrument(main);
+      const Census census(main);
       Value fields = Value::list();
-      for (const auto& [id, rows] : count_rows(main, "FIELD_ID")) {
+      for (const auto& [id, rows] : census.rows_of_field) {
         const Field field =
             has_field(main, id) ? read_field(main, id) : Field{"(not in FIELD)", 0, 0, ""};
         fields.push_back(Value::map({{"field", id},
@@ -43,7 +44,7 @@ class MeasurementSet {
                                      {"rows", rows}}));
       }
       Value windows = Value::list();
-      for (const auto& [id, rows] : count_rows(main, "DATA_DESC_ID")) {
+      for (const auto& [id, rows] : census.rows_of_description) {
         const Setup setup = read_setup(main, id);
         windows.push_back(Value::map(
             {{"spw", setup.window},
@@ -111,7 +112,7 @@ class MeasurementSet {
     const auto main = open_table(path_);
     if (std::ranges::count(data_columns(*main), column_) != 0) return 0;
     uint64_t bytes = 0;
-    for (const auto& [id, rows] : count_rows(*main, "DATA_DESC_ID")) {
+    for (const auto& [id, rows] : Census(*main).rows_of_description) {
       const Setup setup = read_setup(*main, id);
       bytes +=
           sizeof(std::complex<float>) * rows * setup.frequencies.size() * setup.correlations.size();
@@ -129,16 +130,17 @@ class MeasurementSet {
     } else {
       choose_column(main, selection);
     }
-    std::set<int64_t> fields;
-    naming_the_file([&] {
+    const Census census = naming_the_file([&] {
       check_not_truncated(main, column_);
-      for (const auto& [id, rows] : count_rows(main, "FIELD_ID")) fields.insert(id);
+      return Census(main);
     });
+    std::set<int64_t> fields;
+    for (const auto& [id, rows] : census.rows_of_field) fields.insert(id);
     const int64_t field_id = choose_field(path_, selection, fields);
 
     std::map<int, Window> by_description = naming_the_file([&] {
-      return scan_rows(main, field_id, selection["part"].integer(), selection["parts"].integer(),
-                       !to_write);
+      return scan_rows(main, census, static_cast<int>(field_id), selection["part"].integer(),
+                       selection["parts"].integer(), !to_write);
     });
     std::set<int64_t> present;
     for (const auto& [id, window] : by_description) present.insert(window.setup.window);

@@ -45,7 +45,7 @@ void write_as(Table& main, const std::string& column, const Setup& setup, const 
 
 std::map<int, Setup> all_setups(const Table& main) {
   std::map<int, Setup> setups;
-  for (const auto& [id, rows] : count_rows(main, "DATA_DESC_ID")) setups[id] = read_setup(main, id);
+  for (const auto& [id, rows] : Census(main).rows_of_description) setups[id] = read_setup(main, id);
   return setups;
 }
 

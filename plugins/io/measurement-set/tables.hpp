@@ -64,8 +64,18 @@ void check_not_truncated(const Table& table, const std::string& data_column);
 int64_t row_count(const Table& main);
 double time_of(const Table& main, uint64_t row);
 std::vector<std::string> data_columns(const Table& main);
-/// For each value of an integer column.
-std::map<int, int64_t> count_rows(const Table& main, const char* column);
+
+struct Census {
+  explicit Census(const Table& main);
+
+  struct Group {
+    uint64_t first_row = 0;
+    int64_t rows = 0;
+  };
+  /// By FIELD_ID, and then by DATA_DESC_ID.
+  std::map<int, std::map<int, Group>> groups;
+  std::map<int, int64_t> rows_of_field, rows_of_description;
+};
 
 /// One field and DATA_DESC_ID.
 struct Window {
@@ -80,8 +90,8 @@ struct Window {
 
 /// Reads only FIELD_ID and DATA_DESC_ID of the rows outside part `part` of `parts` of each window.
 /// The usable rows are the cross-correlations that FLAG_ROW leaves.
-std::map<int, Window> scan_rows(const Table& main, int64_t field, int64_t part, int64_t parts,
-                                bool only_usable);
+std::map<int, Window> scan_rows(const Table& main, const Census& census, int field, int64_t part,
+                                int64_t parts, bool only_usable);
 /// Also finds out which weights the window has.
 void check_cells(const Table& main, const std::string& column, Window& window);
 void read_rows(const Table& main, const std::string& column, const Window& window,
