@@ -59,17 +59,16 @@ HWY_INLINE Vector place(const facet::Raster& raster, Vector turns, Vector& t) {
   return hn::Add(cell, hn::IfThenElseZero(hn::Lt(cell, hn::Zero(d)), cells));
 }
 
-}  // namespace
+/// A batch as one facet sees it, filled up to whole vectors.
+struct alignas(64) Placed {
+  std::array<double, kBatch> real, imaginary, cells, fraction_u;
+  std::array<std::array<double, kBatch>, kTapLanes> taps_v;
+};
 
-void spread_batch(const facet::Raster& raster, const facet::TapTable& table, const Batch& batch,
-                  int count, const facet::Frame& frame, double pixel, double* grid, int planes) {
+HWY_INLINE void place_batch(const facet::Raster& raster, const facet::TapTable& table,
+                            const Batch& batch, int count, const facet::Frame& frame, double pixel,
+                            Placed& placed) {
   const Doubles d;
-  const int support = raster.kernel.support;
-  alignas(64) std::array<double, kBatch> real;
-  alignas(64) std::array<double, kBatch> imaginary;
-  alignas(64) std::array<double, kBatch> cells;
-  alignas(64) std::array<double, kBatch> fraction_u;
-  alignas(64) std::array<std::array<double, kBatch>, kTapLanes> taps_v;
   for (int i = 0; i < count; i += kLanes) {
     const Vector u = hn::Load(d, &batch.u[i]);
     const Vector v = hn::Load(d, &batch.v[i]);
@@ -82,54 +81,94 @@ void spread_batch(const facet::Raster& raster, const facet::TapTable& table, con
            cosine, sine);
     const Vector re = hn::Load(d, &batch.real[i]);
     const Vector im = hn::Load(d, &batch.imaginary[i]);
-    hn::Store(hn::MulAdd(re, cosine, hn::Mul(im, sine)), d, &real[i]);
-    hn::Store(hn::NegMulAdd(re, sine, hn::Mul(im, cosine)), d, &imaginary[i]);
+    hn::Store(hn::MulAdd(re, cosine, hn::Mul(im, sine)), d, &placed.real[i]);
+    hn::Store(hn::NegMulAdd(re, sine, hn::Mul(im, cosine)), d, &placed.imaginary[i]);
     Vector t;
     const Vector scale = hn::Set(d, pixel);
     const Vector cell_u =
         place(raster, hn::Mul(hn::MulSub(w, hn::Set(d, frame.tilt_l), u), scale), t);
-    hn::Store(t, d, &fraction_u[i]);
+    hn::Store(t, d, &placed.fraction_u[i]);
     const Vector cell_v =
         place(raster, hn::Mul(hn::NegMulAdd(w, hn::Set(d, frame.tilt_m), v), scale), t);
-    hn::Store(hn::MulAdd(cell_v, hn::Set(d, raster.pitch()), cell_u), d, &cells[i]);
-    for (int j = 0; j < support; ++j) {
+    hn::Store(hn::MulAdd(cell_v, hn::Set(d, raster.pitch()), cell_u), d, &placed.cells[i]);
+    for (int j = 0; j < raster.kernel.support; ++j) {
       Vector tap = hn::Set(d, table.polynomial[0][j]);
       for (int power = 1; power <= raster.kernel.degree; ++power)
         tap = hn::MulAdd(tap, t, hn::Set(d, table.polynomial[power][j]));
-      hn::Store(tap, d, &taps_v[j][i]);
+      hn::Store(tap, d, &placed.taps_v[j][i]);
     }
   }
+}
 
+/// A vector of taps along u for each sample. Several at once hide each other's latency.
+HWY_INLINE void find_taps_u(const facet::TapTable& table, int degree, int lane,
+                            const Placed& placed, int count, Vector* taps_u) {
+  const Doubles d;
+  for (int first = 0; first < count; first += kLanes) {
+    Vector taps[kLanes];
+    for (Vector& tap : taps) tap = hn::Load(d, &table.polynomial[0][lane]);
+    for (int power = 1; power <= degree; ++power) {
+      const Vector term = hn::Load(d, &table.polynomial[power][lane]);
+      for (int i = 0; i < kLanes; ++i)
+        taps[i] = hn::MulAdd(taps[i], hn::Set(d, placed.fraction_u[first + i]), term);
+    }
+    for (int i = 0; i < kLanes; ++i) taps_u[first + i] = taps[i];
+  }
+}
+
+HWY_INLINE void add_to(double* cells, Vector sum) {
+  hn::StoreU(hn::Add(hn::LoadU(Doubles(), cells), sum), Doubles(), cells);
+}
+
+/// Adds to kRows rows of each footprint, from `first_row` on. Neighbouring channels mostly share a
+/// cell, and are summed in registers.
+template <int kRows>
+void add_rows(const facet::Raster& raster, const Batch& batch, const Placed& placed, int count,
+              const Vector* taps_u, int first_row, double* grid, int planes) {
+  const Doubles d;
   const int64_t plane_cells = raster.plane_cells();
   const int64_t pitch = raster.pitch();
-  for (int lane = 0; lane < support; lane += kLanes) {
-    Vector rows[kBatch][3];
-    for (int i = 0; i < count; ++i) {
-      const Vector t = hn::Set(d, fraction_u[i]);
-      Vector taps = hn::Load(d, &table.polynomial[0][lane]);
-      for (int power = 1; power <= raster.kernel.degree; ++power)
-        taps = hn::MulAdd(taps, t, hn::Load(d, &table.polynomial[power][lane]));
-      rows[i][0] = hn::Mul(taps, hn::Set(d, real[i]));
-      rows[i][1] = hn::Mul(taps, hn::Set(d, imaginary[i]));
-      rows[i][2] = hn::Mul(taps, hn::Set(d, batch.weight[i]));
-    }
-    // Neighbouring channels mostly share a cell, and are summed in registers.
-    for (int first = 0, end = 0; first < count; first = end) {
-      while (end < count && cells[end] == cells[first]) ++end;
-      double* row = grid + static_cast<int64_t>(cells[first]) + lane;
-      for (int j = 0; j < support; ++j, row += pitch) {
-        Vector sums[3] = {hn::LoadU(d, row), hn::LoadU(d, row + plane_cells),
-                          planes == 3 ? hn::LoadU(d, row + 2 * plane_cells) : hn::Zero(d)};
-        for (int i = first; i < end; ++i) {
-          const Vector tap = hn::Set(d, taps_v[j][i]);
-          sums[0] = hn::MulAdd(rows[i][0], tap, sums[0]);
-          sums[1] = hn::MulAdd(rows[i][1], tap, sums[1]);
-          sums[2] = hn::MulAdd(rows[i][2], tap, sums[2]);
-        }
-        hn::StoreU(sums[0], d, row);
-        hn::StoreU(sums[1], d, row + plane_cells);
-        if (planes == 3) hn::StoreU(sums[2], d, row + 2 * plane_cells);
+  for (int i = 0; i < count;) {
+    const double cell = placed.cells[i];
+    Vector sums[kRows][3];
+    for (auto& row : sums) row[0] = row[1] = row[2] = hn::Zero(d);
+    for (; i < count && placed.cells[i] == cell; ++i) {
+      const Vector real = hn::Mul(taps_u[i], hn::Set(d, placed.real[i]));
+      const Vector imaginary = hn::Mul(taps_u[i], hn::Set(d, placed.imaginary[i]));
+      const Vector weight = hn::Mul(taps_u[i], hn::Set(d, batch.weight[i]));
+      for (int j = 0; j < kRows; ++j) {
+        const Vector tap = hn::Set(d, placed.taps_v[first_row + j][i]);
+        sums[j][0] = hn::MulAdd(real, tap, sums[j][0]);
+        sums[j][1] = hn::MulAdd(imaginary, tap, sums[j][1]);
+        sums[j][2] = hn::MulAdd(weight, tap, sums[j][2]);
       }
+    }
+    double* corner = grid + static_cast<int64_t>(cell) + first_row * pitch;
+    for (int j = 0; j < kRows; ++j) {
+      add_to(corner + j * pitch, sums[j][0]);
+      add_to(corner + j * pitch + plane_cells, sums[j][1]);
+      if (planes == 3) add_to(corner + j * pitch + 2 * plane_cells, sums[j][2]);
+    }
+  }
+}
+
+}  // namespace
+
+void spread_batch(const facet::Raster& raster, const facet::TapTable& table, const Batch& batch,
+                  int count, const facet::Frame& frame, double pixel, double* grid, int planes) {
+  static constexpr std::array kAddRows{add_rows<1>, add_rows<2>, add_rows<3>,
+                                       add_rows<4>, add_rows<5>, add_rows<6>};
+  // As many as leave the sums in registers.
+  constexpr int kMostRows = HWY_TARGET <= HWY_AVX3 ? 6 : 3;
+  const int support = raster.kernel.support;
+  Placed placed;
+  place_batch(raster, table, batch, count, frame, pixel, placed);
+  for (int lane = 0; lane < support; lane += kLanes) {
+    Vector taps_u[kBatch];
+    find_taps_u(table, raster.kernel.degree, lane, placed, count, taps_u);
+    for (int row = 0; row < support; row += kMostRows) {
+      kAddRows.at(std::min(kMostRows, support - row) - 1)(raster, batch, placed, count, taps_u, row,
+                                                          grid + lane, planes);
     }
   }
 }
@@ -145,14 +184,19 @@ HWY_EXPORT(spread_batch);
 
 template <class Data>
 void spread_rows(const facet::Raster& raster, const facet::Spreading& job, facet::Segment segment,
-                 Share rows, const facet::Frame& frame, double* grid) {
+                 Share facets, int copy) {
+  const Share rows = Share::of(job.block.rows, copy, job.grids.copies);
   const facet::TapTable table(raster.kernel);
   const auto* values = static_cast<const std::complex<Data>*>(job.visibilities);
   facet::Batch batch{};
   int count = 0;
   const auto flush = [&] {
-    HWY_DYNAMIC_DISPATCH(spread_batch)
-    (raster, table, batch, std::exchange(count, 0), frame, job.pixel, grid, job.grids.planes);
+    for (int64_t facet = facets.first; facet < facets.end(); ++facet) {
+      HWY_DYNAMIC_DISPATCH(spread_batch)
+      (raster, table, batch, count, job.frames[facet], job.pixel,
+       job.grids.of(copy, segment.layer, facet), job.grids.planes);
+    }
+    count = 0;
   };
   for (int64_t row = rows.first; row < rows.end(); ++row) {
     const double u = job.block.uvw[3 * row] / units::kLightSpeed;
@@ -185,16 +229,18 @@ int facet::grid_copies(const Context& context, int64_t facets) {
 
 void facet::spread(const Context& context, const Raster& raster, const Spreading& job,
                    const std::vector<Segment>& segments) {
-  const Grids& grids = job.grids;
+  // Facets share the gathering of each batch, but too many would push each other out of the cache.
+  constexpr int64_t kMostTogether = 8;
+  const int threads = context.host.threads();
+  const int copies = job.grids.copies;
+  const int64_t facets = job.grids.facets;
+  const auto groups =
+      static_cast<int>(std::min(facets, round_up(divide_up(facets, kMostTogether), threads)));
+  const auto spread_group = job.data_bits == 32 ? spread_rows<float> : spread_rows<double>;
   for (const Segment& segment : segments) {
-    parallel_jobs(context.host.threads(), grids.facets * grids.copies, [&](int64_t task, int) {
-      const int64_t facet = task / grids.copies;
-      const auto copy = static_cast<int>(task % grids.copies);
-      (job.data_bits == 32 ? spread_rows<float>
-                           : spread_rows<double>)(raster, job, segment,
-                                                  Share::of(job.block.rows, copy, grids.copies),
-                                                  job.frames[facet],
-                                                  grids.of(copy, segment.layer, facet));
+    parallel_jobs(threads, int64_t{groups} * copies, [&](int64_t task, int /*thread*/) {
+      spread_group(raster, job, segment, Share::of(facets, static_cast<int>(task / copies), groups),
+                   static_cast<int>(task % copies));
     });
   }
 }
