@@ -42,7 +42,7 @@ struct CheckpointHeader {
     for (const int64_t count : {header.rows, header.columns, header.history_length,
                                 header.identity.pair_count, header.scalars.iteration}) {
       if (count < 0 || count > int64_t{1} << 53)
-        throw BadInput(file.name() + ": the checkpoint is damaged");
+        throw BadInput(file.name() + ": the checkpoint is cut short or damaged");
     }
     return header;
   }
