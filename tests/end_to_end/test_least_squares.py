@@ -276,3 +276,22 @@ def test_a_checkpoint_that_cannot_be_written_does_not_lose_the_result(feedhorn, 
     x, _ = solve(feedhorn, matrix, rhs, checkpoint="state")
     assert relative_error(x, dense_solution(matrix, rhs)) < 1e-8
     assert "the run goes on" in (tmp_path / "lsqr.html").read_text()
+
+
+@pytest.mark.parametrize("threads", [1, 16])
+def test_entries_scattered_over_long_vectors(feedhorn, threads):
+    """Long enough for the CPU to fetch ahead, in one pass and with a stored transpose."""
+    rng = np.random.default_rng(5)
+    size = 120_000
+    rows = np.tile(np.arange(size), 3)
+    columns = np.concatenate([rng.permutation(size) for _ in range(3)])
+    values = np.concatenate([np.full(size, 4.0), rng.choice([-1.0, 1.0], 2 * size)])
+    truth = rng.normal(size=size)
+    with (feedhorn.folder / "a.mtx").open("w") as file:
+        file.write(f"%%MatrixMarket matrix coordinate real general\n{size} {size} {len(rows)}\n")
+        np.savetxt(file, np.column_stack([rows + 1, columns + 1, values]), "%d")
+    write_vector(feedhorn.folder / "b.mtx", np.bincount(rows, values * truth[columns]))
+    feedhorn(
+        "run", "lsqr", "--threads", threads, "--use", "device=cpu", matrix="a.mtx", rhs="b.mtx"
+    )
+    assert relative_error(outcome(feedhorn)[0], truth) < 1e-7

@@ -42,6 +42,32 @@ struct Rows {
     return even + odd;
   }
 
+  /// Whether entries often lie far from those of the row before, in a vector that is too long for
+  /// the core's own cache. The processor cannot foresee such loads.
+  bool is_scattered(int64_t element_bytes) const {
+    constexpr int64_t kProbes = 1024;
+    constexpr int64_t kCacheBytes = 1 << 18;
+    int64_t far = 0;
+    for (int64_t probe = 0; probe < kProbes && count > 1; ++probe) {
+      const int64_t* row = starts + 1 + (count - 1) * probe / kProbes;
+      const int64_t shared = std::min(row[0] - row[-1], row[1] - row[0]);
+      if (shared == 0) continue;
+      const int64_t step = columns[row[0] + probe % shared] - columns[row[-1] + probe % shared];
+      far += std::abs(step) * element_bytes > kCacheBytes ? 1 : 0;
+    }
+    return far > kProbes / 4;
+  }
+
+  /// Asks for the elements that the entries some way past this row's will need. Unless it is
+  /// inlined, GCC drops the call as having no effect.
+  template <class Element>
+  [[gnu::always_inline]] void prefetch(int64_t row, const Element* elements) const {
+    constexpr int64_t kAhead = 64;
+    const int64_t end = std::min(starts[row + 1] + kAhead, starts[count]);
+    for (int64_t at = starts[row] + kAhead; at < end; ++at)
+      __builtin_prefetch(elements + columns[at]);
+  }
+
   const int64_t* starts;
   const int32_t* columns;
   const double* values;
@@ -51,7 +77,9 @@ struct Rows {
 class Product {
  public:
   Product(const Context& context, Csr matrix)
-      : threads_(context.host.threads()), matrix_(std::move(matrix)) {}
+      : threads_(context.host.threads()),
+        matrix_(std::move(matrix)),
+        scattered_(Rows(matrix_).is_scattered(sizeof(double))) {}
 
   void apply(const double* x, double keep, double* y) const {
     const int64_t parts =
@@ -60,6 +88,7 @@ class Product {
       const Rows rows(matrix_);
       const Share own = rows.part(part, parts);
       for (int64_t row = own.first; row < own.end(); ++row) {
+        if (scattered_) rows.prefetch(row, x);
         y[row] = rows.dot(row, [x](int32_t column) { return x[column]; }) + keep * y[row];
       }
     });
@@ -68,6 +97,7 @@ class Product {
  private:
   int threads_;
   Csr matrix_;
+  bool scattered_;
 };
 
 class OnePassSparse : public OnePassOperator {
@@ -76,7 +106,8 @@ class OnePassSparse : public OnePassOperator {
       : threads_(context.host.threads()),
         matrix_(matrix),
         product_(context, matrix),
-        columns_(columns) {
+        columns_(columns),
+        scattered_(Rows(matrix).is_scattered(sizeof(Cell))) {
     for (int part = private_copies(threads_, matrix, columns); part > 0; --part) {
       cells_.push_back(context.device.array<Cell>(columns));
     }
@@ -93,6 +124,7 @@ class OnePassSparse : public OnePassOperator {
     load_cells(cells, x, columns_);
     double squares = 0;
     for (int64_t row = own.first; row < own.end(); ++row) {
+      if (scattered_) rows.prefetch(row, cells);
       if (x != nullptr) {
         y[row] = rows.dot(row, [cells](int32_t column) { return cells[column].x; }) + keep * y[row];
       }
@@ -122,6 +154,7 @@ class OnePassSparse : public OnePassOperator {
   Csr matrix_;
   Product product_;
   int64_t columns_;
+  bool scattered_;
   std::vector<Array<Cell>> cells_;  ///< for each part of the rows
 };
 
