@@ -25,7 +25,8 @@ typedef struct fh_device_v1 {
   fh_status (*info)(void* self, fh_device_info* info);
   /* Uninitialised pooled memory with one reference. Any thread may call it. */
   fh_status (*allocate)(void* self, uint64_t bytes, int32_t memory, fh_buffer** buffer);
-  /* A new buffer holding a copy of host memory. It overlaps work already on the stream. */
+  /* A new buffer holding a copy of host memory. It overlaps work already on the stream. Any thread
+   * may call it. */
   fh_status (*upload)(void* self, const void* from, uint64_t bytes, fh_buffer** buffer);
   /* Ordered on the stream; returns when the host's side has been read or filled. */
   fh_status (*copy)(void* self, void* to, const void* from, uint64_t bytes, int32_t direction);
