@@ -1,6 +1,5 @@
 #include <casacore/casa/Containers/Record.h>
 #include <casacore/casa/OS/Path.h>
-#include <casacore/tables/Tables/ArrayColumn.h>
 #include <casacore/tables/Tables/RefRows.h>
 #include <casacore/tables/Tables/ScalarColumn.h>
 #include <casacore/tables/Tables/TableDesc.h>
@@ -17,7 +16,6 @@
 namespace feedhorn::ms {
 namespace {
 
-using casacore::ArrayColumn;
 using casacore::IPosition;
 using casacore::RefRows;
 using casacore::ScalarColumn;
