@@ -91,6 +91,18 @@ def test_limit_of_columns_in_a_fits_table(feedhorn, tmp_path, uvfits, columns):
         feedhorn.refuses("inspect", "in", saying="999 columns")
 
 
+def test_the_first_of_repeated_cards_counts(feedhorn, tmp_path):
+    Observation.random(rows=10).write_uvfits(tmp_path / "in")
+    run = {"input": "in", "size": SIZE, "scale": SCALE}
+    feedhorn("run", "image", **run)
+    image = (tmp_path / "sky-dirty.fits").read_bytes()
+    repeated = with_cards(image, SPARE=-1e308).replace(b"SPARE   =", b"NAXIS1  =")
+    (tmp_path / "mask.fits").write_bytes(repeated)
+    feedhorn("run", "image", mask="mask.fits", niter=1, **run)
+    (tmp_path / "mask.fits").write_bytes(with_cards(repeated, NAXIS=0))
+    feedhorn.refuses("run", "image", mask="mask.fits", niter=1, saying="needs sides", **run)
+
+
 @pytest.mark.parametrize("iteration", [-(2**40), 2**63 - 1])
 def test_a_checkpoint_must_count_its_iterations_from_zero(feedhorn, tmp_path, iteration):
     solve(feedhorn, *random_problem(9, 3), checkpoint="state")

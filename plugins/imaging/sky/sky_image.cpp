@@ -54,7 +54,7 @@ SkyImage::SkyImage(std::string its_path) : path(std::move(its_path)) {
       throw BadInput(fmt::format("{}: this is no image of the sky: it lacks {}", path, key));
     return *value;
   };
-  if (std::min(card("NAXIS1"), card("NAXIS2")) < 1 ||
+  if (card("NAXIS") < 2 || std::min(card("NAXIS1"), card("NAXIS2")) < 1 ||
       std::max(card("NAXIS1"), card("NAXIS2")) > kLargestSide)
     throw BadInput(path + ": an image needs sides of 1 to 524288 pixels");
   width = std::llround(card("NAXIS1"));

@@ -11,6 +11,12 @@
 #include "feedhorn/error.hpp"
 
 namespace feedhorn {
+namespace {
+
+/// CFITSIO searches on from the last card read, so a repeated key would give each value in turn.
+void rewind_header(fitsfile* file, int& status) { fits_movabs_key(file, 1, &status); }
+
+}  // namespace
 
 FitsFile::FitsFile(const std::string& path) : name_(path) {
   // An absolute name cannot begin with anything that CFITSIO treats specially.
@@ -36,6 +42,7 @@ void FitsFile::check(int status) const {
 std::optional<std::string> FitsFile::text(const std::string& key) const {
   std::array<char, FLEN_VALUE> value{};
   int status = 0;
+  rewind_header(file_, status);
   if (fits_read_key_str(file_, key.c_str(), value.data(), nullptr, &status) != 0)
     return std::nullopt;
   const std::string found = value.data();
@@ -45,6 +52,7 @@ std::optional<std::string> FitsFile::text(const std::string& key) const {
 std::optional<double> FitsFile::number(const std::string& key) const {
   double value = 0;
   int status = 0;
+  rewind_header(file_, status);
   if (fits_read_key_dbl(file_, key.c_str(), &value, nullptr, &status) != 0) return std::nullopt;
   return value;
 }
