@@ -20,6 +20,7 @@ NOT_RUN = {
     r"^sudo ": "it would change the machine",
     r"benchmarks/|feedhorn-bench": "benchmarks need minutes, gigabytes and other programs",
     r"^tests/fuzz/": "it builds the tree again, with Clang",
+    r"^compute-sanitizer |FEEDHORN_REQUIRE_GPU": "it needs a GPU",
     r"\bpar=": "it needs tempo2",
 }
 # Both launchers start two ranks, whatever their options say.
