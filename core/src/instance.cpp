@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <exception>
 #include <utility>
 
 #include "failure.hpp"
@@ -97,6 +98,10 @@ struct Instance::Callbacks {
   static int32_t hold_signals(const fh_host* /*host*/, int32_t hold) {
     return Outputs::hold_signals(hold != 0) ? 1 : 0;
   }
+
+  static int32_t has_failed(const fh_host* /*host*/) {
+    return std::uncaught_exceptions() > 0 ? 1 : 0;
+  }
 };
 
 Instance::Instance(Session& session)
@@ -106,7 +111,7 @@ Instance::Instance(Session& session)
             Callbacks::progress,      Callbacks::add_time,         Callbacks::record,
             Callbacks::service,       Callbacks::open_file,        Callbacks::output,
             Callbacks::report,        Callbacks::mark_unconverged, Callbacks::is_named,
-            Callbacks::protect_input, Callbacks::hold_signals} {}
+            Callbacks::protect_input, Callbacks::hold_signals,     Callbacks::has_failed} {}
 
 Instance::Instance(Session& session, const PluginEntry& entry, Json parameters, std::string label)
     : Instance(session) {

@@ -19,7 +19,8 @@ class Traffic {
   uint64_t bytes_ = 0;
 };
 
-/// After a failure the other ranks may never join a collective clean-up, so it is left out.
+/// After a failure the other ranks may never join a collective clean-up, so it is left out. Unlike
+/// the host's has_failed, this also holds while a plugin unwinds from a failure of its own.
 inline bool peers_will_clean_up() { return std::uncaught_exceptions() == 0; }
 
 }  // namespace feedhorn

@@ -1,4 +1,5 @@
 // A plugin that breaks the ABI's rules, in the role and the way that two variables name.
+#include <cstdio>
 #include <cstdlib>
 #include <stdexcept>
 #include <string>
@@ -23,9 +24,15 @@ fh_status pretend(Arguments... /*arguments*/) {
   return FH_OK;
 }
 
-fh_status create(const fh_host* /*host*/, const fh_value* /*parameters*/, void** /*self*/) {
+fh_status create(const fh_host* host, const fh_value* /*parameters*/, void** self) {
+  *self = const_cast<fh_host*>(host);
   if (has_fault("create-throws")) throw std::logic_error("thrown on purpose");
   return has_fault("create-fails") ? FH_FAILED : FH_OK;
+}
+
+void destroy(void* self) {
+  const auto* host = static_cast<const fh_host*>(self);
+  if (host->has_failed(host) != 0) std::fputs("faulty: no clean-up after a failure\n", stderr);
 }
 
 fh_status finish(void* /*self*/, const fh_outlet* /*outlet*/, int32_t* next) {
@@ -60,11 +67,9 @@ extern "C" __attribute__((visibility("default"))) const fh_plugin* feedhorn_plug
                                      .by_default(has_fault("bad-default") ? 0 : 1)}}
           .value();
   static const ValueView view(description);
-  static const fh_plugin plugin{sizeof(fh_plugin),
-                                FH_ABI_REVISION + (has_fault("too-new") ? 1U : 0U),
-                                view.get(),
-                                has_fault("no-create") ? nullptr : create,
-                                [](void* /*self*/) {},
-                                find_interface};
+  static const fh_plugin plugin{
+      sizeof(fh_plugin), FH_ABI_REVISION + (has_fault("too-new") ? 1U : 0U),
+      view.get(),        has_fault("no-create") ? nullptr : create,
+      destroy,           find_interface};
   return &plugin;
 }

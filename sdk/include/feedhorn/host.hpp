@@ -44,6 +44,9 @@ class Host {
   /// While held, a signal to stop waits, and this returns true. Letting go lets it act.
   bool hold_signals(bool hold) const { return host_->hold_signals(host_, hold ? 1 : 0) != 0; }
 
+  /// For destructors: after a failure, other ranks may never join a collective call.
+  bool has_failed() const { return host_->has_failed(host_) != 0; }
+
   /// Whether the user chose the role's plugin, and so expects it to be called.
   bool is_named(const char* role) const { return host_->is_named(host_, role) != 0; }
 

@@ -52,6 +52,22 @@ inline uint64_t byte_count(DataType type, const Shape& shape) {
   return bytes;
 }
 
+namespace detail {
+
+/// Such as "float64 [500][3]".
+inline std::string form_text(DataType type, const Shape& shape = {}) {
+  std::string text = "type " + std::to_string(type.code) + " of ";
+  if (type.code == FH_TYPE_INT) text = "int";
+  if (type.code == FH_TYPE_UINT) text = "uint";
+  if (type.code == FH_TYPE_FLOAT) text = "float";
+  if (type.code == FH_TYPE_COMPLEX) text = "complex";
+  text += std::to_string(type.bits) + (shape.empty() ? "" : " ");
+  for (const int64_t length : shape) text.append("[").append(std::to_string(length)).append("]");
+  return text;
+}
+
+}  // namespace detail
+
 /// A compact row-major array. Copies share the data.
 class Tensor {
  public:
@@ -74,9 +90,8 @@ class Tensor {
   void* raw() const { return static_cast<std::byte*>(buffer_->data) + offset_; }
   template <class T>
   T* data() const {
-    if (type_ != DataType::of<std::remove_const_t<T>>()) {
-      throw Error("a tensor has another element type than expected");
-    }
+    constexpr DataType kWanted = DataType::of<std::remove_const_t<T>>();
+    if (type_ != kWanted) refuse_type(kWanted);
     return static_cast<T*>(raw());
   }
 
@@ -92,11 +107,27 @@ class Tensor {
   }
 
  private:
+  [[noreturn]] void refuse_type(DataType wanted) const {
+    throw Error("a tensor of " + detail::form_text(type_, shape_) + " was read as " +
+                detail::form_text(wanted));
+  }
+
   Buffer buffer_;
   DataType type_;
   Shape shape_;
   uint64_t offset_ = 0;
 };
+
+namespace detail {
+
+inline void expect_form(const std::string& name, const Tensor& tensor, DataType type,
+                        const Shape& shape) {
+  if (tensor.type() == type && tensor.shape() == shape) return;
+  throw BadInput("'" + name + "' is " + form_text(tensor.type(), tensor.shape()) +
+                 ", but must be " + form_text(type, shape));
+}
+
+}  // namespace detail
 
 /// Named tensors and a map of metadata. Tensors that were emitted or received are read-only.
 class Packet {

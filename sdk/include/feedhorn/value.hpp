@@ -4,6 +4,8 @@
 #include <concepts>
 #include <cstdint>
 #include <initializer_list>
+#include <map>
+#include <mutex>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -43,7 +45,8 @@ class Value {
     if (from->type == FH_TEXT) result.text_ = from->text;
     for (uint64_t i = 0; from->type >= FH_LIST && i < from->count; ++i) {
       result.items_.push_back(copy_of(from->items[i]));
-      if (from->type == FH_MAP) result.keys_.emplace_back(from->keys[i]);
+      if (from->type == FH_MAP)
+        result.items_.back().name_.key = result.keys_.emplace_back(from->keys[i]);
     }
     return result;
   }
@@ -64,11 +67,13 @@ class Value {
 
   /// A null value where the key is missing.
   const Value& operator[](std::string_view key) const {
-    static const Value missing;
     const size_t at = position(key);
-    return at < keys_.size() ? items_[at] : missing;
+    return at < keys_.size() ? items_[at] : missing(key);
   }
-  bool has(std::string_view key) const { return !(*this)[key].is_null(); }
+  bool has(std::string_view key) const {
+    const size_t at = position(key);
+    return at < keys_.size() && !items_[at].is_null();
+  }
 
   Value& set(std::string_view key, Value value) {
     type_ = FH_MAP;
@@ -78,6 +83,7 @@ class Value {
       items_.emplace_back();
     }
     items_[at] = std::move(value);
+    items_[at].name_.key = keys_[at];
     return *this;
   }
 
@@ -92,6 +98,22 @@ class Value {
  private:
   friend class ValueView;
 
+  /// The key under which a value was found. It serves messages, and is no part of the value.
+  struct Name {
+    std::string key;
+    bool operator==(const Name& /*other*/) const { return true; }
+  };
+
+  /// One for each key, since callers may keep the reference.
+  static const Value& missing(std::string_view key) {
+    static std::mutex mutex;
+    static std::map<std::string, Value> values;
+    const std::lock_guard lock(mutex);
+    const auto [entry, is_new] = values.try_emplace(std::string(key));
+    if (is_new) entry->second.name_.key = key;
+    return entry->second;
+  }
+
   size_t position(std::string_view key) const {
     size_t at = 0;
     while (at < keys_.size() && keys_[at] != key) ++at;
@@ -100,8 +122,8 @@ class Value {
 
   const Value& expect(uint32_t type, const char* name) const {
     if (type_ != type) {
-      throw Error(std::string(is_null() ? "a value is missing" : "a value has the wrong type") +
-                  ": expected " + name);
+      throw Error((name_.key.empty() ? "a value" : "'" + name_.key + "'") +
+                  (is_null() ? " is missing" : " has the wrong type") + ": expected " + name);
     }
     return *this;
   }
@@ -112,6 +134,7 @@ class Value {
   std::string text_;
   std::vector<Value> items_;
   std::vector<std::string> keys_;
+  Name name_;
 };
 
 /// A Value as the ABI sees it. The Value must outlive the view and stay unchanged.

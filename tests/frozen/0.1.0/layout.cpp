@@ -133,6 +133,7 @@ MEMBER(fh_host, mark_unconverged, 96, void (*)(const struct fh_host *, const cha
 MEMBER(fh_host, is_named, 104, int32_t (*)(const struct fh_host *, const char *));
 MEMBER(fh_host, protect_input, 112, void (*)(const struct fh_host *, const char *));
 MEMBER(fh_host, hold_signals, 120, int32_t (*)(const struct fh_host *, int32_t));
+MEMBER(fh_host, has_failed, 128, int32_t (*)(const struct fh_host *));
 MEMBER(fh_plugin, size, 0, uint32_t);
 MEMBER(fh_plugin, abi_revision, 4, uint32_t);
 MEMBER(fh_plugin, description, 8, const fh_value *);

@@ -46,6 +46,8 @@ typedef struct fh_host {
   /* For work that can save its state. While `hold` is 1, SIGTERM, SIGINT and SIGHUP do not end the
    * process, and this returns 1 once one has come. Calling it with 0 lets that signal act. */
   int32_t (*hold_signals)(const struct fh_host* host, int32_t hold);
+  /* For destroy: 1 if a failure ends the run. Other ranks may then never join a collective call. */
+  int32_t (*has_failed)(const struct fh_host* host);
 } fh_host;
 
 typedef struct fh_plugin {
@@ -54,7 +56,7 @@ typedef struct fh_plugin {
   const fh_value* description; /* docs/plugins.md lists its keys */
   /* parameters is a map, checked against the description, with defaults and SI units. */
   fh_status (*create)(const fh_host* host, const fh_value* parameters, void** self);
-  /* After a failure the other ranks may never get here: a C++ exception is then in flight. */
+  /* Ask the host's has_failed before a clean-up that waits for other ranks. */
   void (*destroy)(void* self);
   /* A function table, or NULL. */
   const void* (*find_interface)(const char* name, uint32_t revision);

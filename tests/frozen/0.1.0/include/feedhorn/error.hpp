@@ -30,4 +30,17 @@ class Unavailable : public Error {
   explicit Unavailable(const std::string& message) : Error(message, FH_UNAVAILABLE) {}
 };
 
+namespace detail {
+
+/// Reads something that came from outside, so that a missing or mistyped value is bad input.
+template <class Read>
+auto blame_on(const std::string& input, Read&& read) {
+  try {
+    return read();
+  } catch (const Error& error) {
+    throw BadInput(input + ": " + error.what());
+  }
+}
+
+}  // namespace detail
 }  // namespace feedhorn

@@ -23,13 +23,13 @@ struct Visibilities {
   static Visibilities of(const Packet& packet) {
     Visibilities data{packet["uvw"], packet["frequencies"], packet["values"], packet["weights"],
                       packet.meta.has("stokes") ? packet.meta["stokes"].integer() : 0};
-    const Shape shape{data.uvw.count() / 3, data.frequencies.count()};
-    if (data.values.shape() != shape || data.weights.shape() != shape ||
-        (data.bits() != 32 && data.bits() != 64) ||
-        data.weights.type() != DataType::real(data.bits()) ||
-        data.values.type() != DataType::complex(data.bits())) {
-      throw Error("the tensors of a visibility packet do not agree in shape or type");
-    }
+    const int64_t rows = data.uvw.count() / 3;
+    const int64_t channels = data.frequencies.count();
+    const int bits = data.values.type() == DataType::complex(64) ? 64 : 32;
+    detail::expect_form("uvw", data.uvw, DataType::real(64), {rows, 3});
+    detail::expect_form("frequencies", data.frequencies, DataType::real(64), {channels});
+    detail::expect_form("values", data.values, DataType::complex(bits), {rows, channels});
+    detail::expect_form("weights", data.weights, DataType::real(bits), {rows, channels});
     return data;
   }
 
