@@ -3,7 +3,10 @@
 #include "catalogue.hpp"
 #include "failure.hpp"
 #include "feedhorn/device.hpp"
+#include "feedhorn/kinds.hpp"
 #include "feedhorn/stage.hpp"
+#include "given_visibilities.hpp"
+#include "host_memory.hpp"
 
 namespace feedhorn::library {
 namespace {
@@ -42,22 +45,22 @@ class FromMemory : public Stage {
         stream_(current_streams->given.at(parameters["stream"].text())) {}
 
   StagePlan configure(const std::vector<Value>& /*inputs*/) override {
-    const Value header = read_map(stream_.header, "its header");
-    if (header["kind"].type() != FH_TEXT) throw BadInput("its header needs a \"kind\"");
-    return {.header = header, .repeatable = true};
+    header_ = read_map(stream_.header, "its header");
+    if (header_["kind"].type() != FH_TEXT) throw BadInput("its header needs a \"kind\"");
+    if (gives_visibilities())
+      detail::blame_on("its header", [&] { check_visibility_header(header_); });
+    if (header_["kind"] == "filterbank" || header_["kind"] == "voltages") check_time_order();
+    return {.header = header_, .repeatable = true};
   }
 
   Next finish(const Outlet& outlet) override {
     if (next_ == stream_.packets.size()) return Next::kDone;
-    const StoredStream::Packet& given = stream_.packets[next_++];
+    const Packet given = in_host_memory(next_++);
     Packet packet;
-    packet.meta = read_map(given.meta, "a packet's meta");
-    for (const StoredArray& stored : given.arrays) {
-      const fh_array& array = stored.get();
-      packet.set(array.name, {device_.upload(array.data, stored.bytes()),
-                              DataType{array.type_code, array.type_bits},
-                              Shape(array.shape, array.shape + array.rank)});
-    }
+    packet.meta = given.meta;
+    for (const auto& [name, tensor] : given.tensors())
+      packet.set(name,
+                 {device_.upload(tensor.raw(), tensor.bytes()), tensor.type(), tensor.shape()});
     outlet.emit(packet);
     return Next::kMore;
   }
@@ -65,8 +68,35 @@ class FromMemory : public Stage {
   void rewind() override { next_ = 0; }
 
  private:
+  bool gives_visibilities() const { return header_["kind"].text() == kind::kVisibilities; }
+
+  /// Later stages take a jump for lost data, and do not expect one backwards.
+  void check_time_order() const {
+    int64_t end = INT64_MIN;
+    for (size_t index = 0; index < stream_.packets.size(); ++index) {
+      const Value meta = in_host_memory(index).meta;
+      detail::blame_on("packet " + std::to_string(index), [&] {
+        const int64_t first = meta["first_sample"].integer();
+        if (first < end || __builtin_add_overflow(first, meta["samples"].integer(), &end))
+          throw BadInput("'first_sample' must not lie before the end of the packet before");
+      });
+    }
+  }
+
+  Packet in_host_memory(size_t index) const {
+    const std::string name = "packet " + std::to_string(index);
+    Packet packet;
+    packet.meta = read_map(stream_.packets[index].meta, "the meta of " + name);
+    for (const StoredArray& array : stream_.packets[index].arrays)
+      packet.set(array.get().name, host_view(array.get()));
+    if (gives_visibilities())
+      detail::blame_on(name, [&] { packet = with_bad_samples_flagged(packet, header_); });
+    return packet;
+  }
+
   Device device_;
   const StoredStream& stream_;
+  Value header_;
   size_t next_ = 0;
 };
 

@@ -36,7 +36,8 @@ feedhorn_add_plugin(stage-simulate-astrometry SOURCES simulate-astrometry/simula
 feedhorn_add_plugin(stage-write-gaia-system SOURCES write-gaia-system/write_gaia_system.cpp
                     LIBRARIES plugin-support)
 feedhorn_add_plugin(stage-arrange-system
-  SOURCES arrange-system/arrange_system.cpp arrange-system/observations.cpp LIBRARIES linear-system)
+  SOURCES arrange-system/arrange_system.cpp arrange-system/observations.cpp
+          arrange-system/stream_check.cpp LIBRARIES linear-system)
 feedhorn_add_plugin(stage-write-solution SOURCES write-solution/write_solution.cpp
                     LIBRARIES plugin-support nlohmann_json::nlohmann_json)
 feedhorn_add_plugin(stage-plot-solution SOURCES plot-solution/plot_solution.cpp

@@ -6,60 +6,8 @@ import os
 
 import numpy as np
 import pytest
-from driver import BUILD
+from library import HEADER, READER, Array, Run
 from observation import LIGHT_SPEED, SCALE, SIZE, Observation, relative_error
-
-TYPE_CODES = {"i": 0, "u": 1, "f": 2, "c": 5}
-HEADER = {"kind": "visibilities", "stokes": ["I"], "frame": "J2000", "ra": 0, "dec": 0}
-HEADER |= {
-    "frequency": LIGHT_SPEED,
-    "bandwidth": 1e6,
-    "shortest_baseline": 1,
-    "longest_baseline": 99,
-}
-READER = "read-visibilities"
-
-
-class Array(c.Structure):
-    _fields_ = (
-        ("size", c.c_uint32),
-        ("type_code", c.c_uint16),
-        ("type_bits", c.c_uint16),
-        ("name", c.c_char_p),
-        ("data", c.c_void_p),
-        ("rank", c.c_int32),
-        ("shape", c.POINTER(c.c_int64)),
-    )
-
-
-class Run:
-    def __init__(self, recipe, **variables):
-        self.library = c.CDLL(str(BUILD / "lib/libfeedhorn.so"))
-        self.library.fh_run_open.restype = c.c_void_p
-        self.library.fh_run_error.restype = self.library.fh_run_report.restype = c.c_char_p
-        self.library.fh_run_array.restype = c.POINTER(Array)
-        self.handle = c.c_void_p(self.library.fh_run_open(recipe.encode()))
-        self.given = []
-        for name, value in variables.items():
-            self("set", name, str(value))
-
-    def __call__(self, function, *arguments):
-        encoded = [a.encode() if isinstance(a, str) else a for a in arguments]
-        return getattr(self.library, f"fh_run_{function}")(self.handle, *encoded)
-
-    def give(self, stage, meta=None, **arrays):
-        pointers = (c.POINTER(Array) * len(arrays))()
-        for i, (name, values) in enumerate(arrays.items()):
-            self.given.append(a := np.ascontiguousarray(values))
-            kind, shape = TYPE_CODES[a.dtype.kind], (c.c_int64 * a.ndim)(*a.shape)
-            fields = kind, 8 * a.itemsize, name.encode(), a.ctypes.data, a.ndim, shape
-            pointers[i] = c.pointer(Array(c.sizeof(Array), *fields))
-        self("give", stage, pointers, len(arrays), meta)
-
-    def pixels(self, name):
-        array = self("array", "make-image", c.c_uint64(0), name).contents
-        assert (array.type_bits, array.shape[: array.rank]) == (64, [SIZE, SIZE])
-        return np.frombuffer(c.string_at(array.data, 8 * SIZE**2)).reshape(SIZE, SIZE)
 
 
 @pytest.fixture(autouse=True)
@@ -84,7 +32,9 @@ def test_arrays_in_and_out(on_device):
     run("use", "device", on_device.device)
     run("keep", "make-image")
     assert run("execute", 2) == 0, run("error")
-    assert relative_error(run.pixels("dirty"), samples.density_weighted().image()) < 1e-8
+    assert (
+        relative_error(run.kept("make-image", "dirty"), samples.density_weighted().image()) < 1e-8
+    )
     report = json.loads(run("report"))
     kept = report["kept"]["make-image"]
     assert (kept["header"]["size"], report["threads"]) == (SIZE, 2)

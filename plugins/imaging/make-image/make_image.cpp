@@ -66,7 +66,7 @@ class MakeImage : public Stage {
     const Visibilities data = Visibilities::of(packet);
     start(data.bits());
     if (data.bits() != setup_->grid.bits)
-      throw Error("the packets of one stream differ in precision");
+      throw BadInput("the packets of one stream differ in precision");
     if (imagers_.at(data.stokes)) imagers_[data.stokes]->add(data);
     spill_if_full();
   }

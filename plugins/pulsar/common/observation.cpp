@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "pulsar/common/voltages.hpp"
 
@@ -14,34 +15,28 @@ constexpr std::array kOrderNames{"time,channel,polarisation", "channel,time,pola
                                  "channel,polarisation,time"};
 
 template <class Names>
-size_t position_in(const Names& names, const std::string& name) {
+size_t position_in(const Names& names, const char* key, const std::string& name) {
   const auto found = std::ranges::find(names, name);
-  if (found == names.end()) throw Error("a stream's header has the unknown value " + name);
+  if (found == names.end()) throw BadInput(fmt::format("'{}' has the unknown value {}", key, name));
   return found - names.begin();
 }
 
 std::string text_or_none(const Value& value) { return value.is_null() ? "" : value.text(); }
+std::string origin_of(const Value& header) {
+  return header.has("origin") ? header["origin"].text() : "the stream";
+}
 bool is_set(const Value& value) { return !value.is_null() && value.boolean(); }
 
-const float* floats_or_none(const Packet& packet, const char* name, int64_t count) {
-  for (const auto& [key, tensor] : packet.tensors()) {
-    if (key != name) continue;
-    if (tensor.count() != count) throw Error(fmt::format("a packet has too few or many {}", name));
-    return tensor.data<float>();
-  }
-  return nullptr;
+/// Zero, which `check` refuses, for one that is out of all proportion.
+int small_count(const Value& value) {
+  return value.integer() > 0 && value.integer() <= INT16_MAX ? static_cast<int>(value.integer())
+                                                             : 0;
 }
 
-}  // namespace
-
-Encoding encoding_named(const std::string& name) {
-  return static_cast<Encoding>(position_in(kEncodingNames, name));
-}
-
-Observation Observation::of(const Value& header) {
+Observation read_header(const Value& header) {
   Observation it;
   it.kind = header["kind"].text();
-  it.origin = text_or_none(header["origin"]);
+  it.origin = origin_of(header);
   it.source = text_or_none(header["source"]);
   it.telescope = text_or_none(header["telescope"]);
   it.receiver = text_or_none(header["receiver"]);
@@ -60,17 +55,84 @@ Observation Observation::of(const Value& header) {
   it.channel_width = header["channel_width"].real();
   it.share = {header["first_channel"].integer(), header["channels"].integer()};
   if (header.has("dm")) it.dm = header["dm"].real();
-  it.polarisations = static_cast<int>(header["polarisations"].integer());
-  it.coding = {static_cast<int>(header["bits"].integer()),
-               encoding_named(header["encoding"].text()), is_set(header["high_bits_first"])};
+  it.polarisations = small_count(header["polarisations"]);
+  it.coding = {small_count(header["bits"]), encoding_named(header["encoding"].text()),
+               is_set(header["high_bits_first"])};
   if (it.is_voltages()) {
-    it.order = static_cast<Order>(position_in(kOrderNames, header["order"].text()));
+    it.order = static_cast<Order>(position_in(kOrderNames, "order", header["order"].text()));
     it.complex = header["complex"].boolean();
     it.centred = header["centred"].boolean();
   } else {
     it.products = header["products"].text();
   }
   return it;
+}
+
+/// A stream may come from any plugin or program.
+void check(const Observation& it) {
+  const auto require = [](bool condition, const char* rule) {
+    if (!condition) throw BadInput(rule);
+  };
+  const auto is_finite = [](double value) { return std::isfinite(value); };
+  const int bits = it.coding.bits;
+  require(it.coding.encoding == Encoding::kFloat ? bits == 32 : bits > 0 && 16 % bits == 0,
+          "'bits' must be 32 for floats, and 1, 2, 4, 8 or 16 for the other encodings");
+  require(it.sample_time > 0 && is_finite(it.sample_time), "'sample_time' must be positive");
+  require(it.samples.value_or(0) >= 0, "'samples' must not be negative");
+  require(!it.frequencies.empty() && std::ranges::all_of(it.frequencies, is_finite),
+          "'frequencies' must be a list of one finite number or more");
+  require(it.share.first >= 0 && it.share.count >= 0 &&
+              it.share.count <= it.channels() - it.share.first,
+          "'first_channel' and 'channels' must lie within 'frequencies'");
+  require(it.is_voltages() ? it.polarisations == 1 || it.polarisations == 2
+                           : it.polarisations >= it.intensity_terms(),
+          "'polarisations' does not suit the stream's kind or products");
+}
+
+/// Bytes may hold any coding; a wider type must be the header's.
+const uint8_t* coded_data(const Tensor& data, const Coding& coding) {
+  const DataType type = data.type();
+  const bool whole = type.code == FH_TYPE_INT || type.code == FH_TYPE_UINT;
+  const bool floats = type == DataType::real(32) || type == DataType::complex(32);
+  const bool as_coded =
+      coding.encoding == Encoding::kFloat ? floats : whole && type.bits == coding.bits;
+  if (!as_coded && !(whole && type.bits == 8)) {
+    throw BadInput(fmt::format("'data' is {}, but its header gives {} bits, {}",
+                               detail::form_text(type), coding.bits,
+                               kEncodingNames.at(static_cast<size_t>(coding.encoding))));
+  }
+  return static_cast<const uint8_t*>(data.raw());
+}
+
+int64_t count_in(const Packet& packet, const char* key) {
+  const int64_t count =
+      detail::blame_on("a packet's meta", [&] { return packet.meta[key].integer(); });
+  if (count < 0) throw BadInput(fmt::format("a packet's meta: '{}' is negative", key));
+  return count;
+}
+
+const float* floats_or_none(const Packet& packet, const char* name, int64_t count) {
+  for (const auto& [key, tensor] : packet.tensors()) {
+    if (key != name) continue;
+    if (tensor.count() != count)
+      throw BadInput(fmt::format("a packet has too few or many {}", name));
+    return tensor.data<float>();
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+Encoding encoding_named(const std::string& name) {
+  return static_cast<Encoding>(position_in(kEncodingNames, "encoding", name));
+}
+
+Observation Observation::of(const Value& header) {
+  return detail::blame_on(origin_of(header), [&] {
+    Observation it = read_header(header);
+    check(it);
+    return it;
+  });
 }
 
 Value Observation::header() const {
@@ -105,16 +167,16 @@ Observation input_of(const Value& header, const std::vector<std::string>& kinds)
 
 Voltages Voltages::of(const Observation& stream, const Packet& packet) {
   const Tensor& data = packet["data"];
-  Voltages it{.data = static_cast<const uint8_t*>(data.raw()),
-              .first_sample = packet.meta["first_sample"].integer(),
-              .samples = packet.meta["samples"].integer(),
+  Voltages it{.data = coded_data(data, stream.coding),
+              .first_sample = count_in(packet, "first_sample"),
+              .samples = count_in(packet, "samples"),
               .channels = stream.share.count,
               .polarisations = stream.polarisations,
               .parts = stream.complex ? 2 : 1,
               .coding = stream.coding};
   const auto stored = static_cast<int64_t>(data.bytes()) * 8 / it.coding.bits;
   if (stored < it.samples * it.channels * stream.codes()) {
-    throw Error("a packet of voltages is smaller than its header gives");
+    throw BadInput("a packet of voltages is smaller than its header gives");
   }
   const bool by_time = stream.order == Order::kTimeChannelPol;
   const bool planar = stream.order == Order::kChannelPolTime;
@@ -125,18 +187,26 @@ Voltages Voltages::of(const Observation& stream, const Packet& packet) {
 }
 
 Spectra Spectra::of(const Observation& stream, const Packet& packet) {
-  Spectra it{.data = static_cast<const uint8_t*>(packet["data"].raw()),
-             .first_sample = packet.meta["first_sample"].integer(),
-             .samples = packet.meta["samples"].integer(),
+  const Tensor& data = packet["data"];
+  Spectra it{.data = coded_data(data, stream.coding),
+             .first_sample = count_in(packet, "first_sample"),
+             .samples = count_in(packet, "samples"),
              .channels = stream.share.count,
              .polarisations = stream.polarisations,
              .intensity_terms = stream.intensity_terms(),
              .coding = stream.coding};
-  if (static_cast<int64_t>(packet["data"].bytes()) != it.samples * it.row_bytes()) {
-    throw Error("a packet of spectra does not have the size that its header gives");
+  if (static_cast<int64_t>(data.bytes()) != it.samples * it.row_bytes() ||
+      (data.shape().size() > 1 && data.shape()[0] != it.samples)) {
+    throw BadInput(
+        fmt::format("'data' is {}, but must be [time][polarisation][channel], of {} x {} x {} "
+                    "numbers of {} bits",
+                    detail::form_text(data.type(), data.shape()), it.samples, it.polarisations,
+                    it.channels, it.coding.bits));
   }
   it.scales = floats_or_none(packet, "scales", it.columns());
-  if (it.scales != nullptr) it.offsets = packet["offsets"].data<float>();
+  if (it.scales != nullptr) it.offsets = floats_or_none(packet, "offsets", it.columns());
+  if (it.scales != nullptr && it.offsets == nullptr)
+    throw BadInput("a packet has scales but no offsets");
   it.weights = floats_or_none(packet, "weights", it.channels);
   return it;
 }

@@ -4,6 +4,7 @@
 
 #include "observations.hpp"
 #include "solver/system/arranged.hpp"
+#include "stream_check.hpp"
 
 namespace feedhorn::solver {
 namespace {
@@ -22,6 +23,7 @@ class ArrangeSystem : public Stage {
 
   StagePlan configure(const std::vector<Value>& inputs) override {
     header_ = inputs[0];
+    check_ = StreamCheck(header_, ranks_);
     if (is_gaia(header_)) shape_ = GaiaShape::of(header_);
     if (header_["own_rows"].integer() + shape_.constraints > kMostRowsOfRank) {
       throw BadInput(fmt::format("a rank can hold {} rows; use more ranks", kMostRowsOfRank));
@@ -33,13 +35,13 @@ class ArrangeSystem : public Stage {
   void prepare(const Value& requests) override { for_gpu_ = requests["layout"] == Value("cuda"); }
 
   void process(int /*input*/, const Packet& packet, const Outlet& outlet) override {
+    check_.check_next(packet);
     squares_.resize(columns_);
     const std::string& part = packet.meta["part"].text();
     if (part == "outline") {
       outline_ = packet;
-      observations_.emplace(context_, shape_, packet["star_starts"], origin(), for_gpu_);
-    } else if (part == "observations") {
-      if (!observations_) throw Error("observations came before their outline");
+      observations_.emplace(context_, shape_, packet["star_starts"], origin_of(header_), for_gpu_);
+    } else if (part == "observations" && observations_) {
       outlet.emit(observations_->arrange(ObservationRows::of(packet)));
     } else if (part == "rows") {
       emit_rows(Csr::of(packet), packet["rhs"], outlet);
@@ -49,6 +51,7 @@ class ArrangeSystem : public Stage {
   }
 
   Next finish(const Outlet& outlet) override {
+    check_.check_end();
     if (observations_) {
       observations_->add_column_squares(squares_);
       outlet.emit(part_packet("star_covariances").set("values", observations_->star_covariances()));
@@ -60,16 +63,12 @@ class ArrangeSystem : public Stage {
   }
 
  private:
-  std::string origin() const {
-    return header_.has("origin") ? header_["origin"].text() : "the system";
-  }
-
   void emit_rows(const Csr& matrix, const Tensor& rhs, const Outlet& outlet) {
     const auto* columns = matrix.columns.data<int32_t>();
     const auto* values = matrix.values.data<double>();
     for (int64_t at = 0, end = matrix.entries(); at < end; ++at) {
       if (columns[at] < 0 || columns[at] >= columns_)
-        throw BadInput(origin() + ": a column is out of range");
+        throw BadInput(origin_of(header_) + ": a column is out of range");
       squares_[columns[at]] += values[at] * values[at];
     }
     outlet.emit(matrix.packet("rows").set("rhs", rhs));
@@ -94,7 +93,7 @@ class ArrangeSystem : public Stage {
     const auto* values = outline_["constraint_values"].data<double>();
     for (int64_t i = 0, end = outline_["constraint_values"].count(); i < end; ++i) {
       if (rows[i] < 0 || rows[i] >= shape_.constraints)
-        throw BadInput(origin() + ": a constraint is out of range");
+        throw BadInput(origin_of(header_) + ": a constraint is out of range");
       entries[0].push_back(
           {rows[i], static_cast<int32_t>(shape_.local_column(columns[i])), values[i]});
     }
@@ -106,6 +105,7 @@ class ArrangeSystem : public Stage {
   Context context_;
   Ranks ranks_;
   Value header_;
+  StreamCheck check_;
   GaiaShape shape_;
   int64_t columns_ = 0;
   bool for_gpu_ = false;
