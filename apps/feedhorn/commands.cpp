@@ -2,11 +2,26 @@
 
 #include <fmt/core.h>
 
+#include "console.hpp"
 #include "job.hpp"
 #include "listings.hpp"
 #include "wording.hpp"
 
 namespace feedhorn::app {
+namespace {
+
+std::string outputs_in_brief(std::vector<std::string> paths) {
+  constexpr size_t kMostNamed = 12;
+  if (paths.empty()) return "nothing";
+  if (paths.size() <= kMostNamed) return core::join(paths);
+  // The page comes last, and is what most users open first.
+  const std::string last = paths.back();
+  const size_t others = paths.size() - kMostNamed / 2 - 1;
+  paths.resize(kMostNamed / 2);
+  return fmt::format("{}, {} more files, and {}", core::join(paths), others, last);
+}
+
+}  // namespace
 
 core::Recipe load_recipe(const RecipeArguments& arguments) {
   core::Recipe recipe = core::Recipe::load(arguments.recipe);
@@ -28,9 +43,9 @@ int run_recipe(const RecipeArguments& arguments, bool dry_run) {
   const int status = job.commit();
   if (!speaks) return status;
   const core::Json report = job.report();
-  fmt::print(stderr, "feedhorn: {} in {:.2f} s; wrote {}\n", core::plain_text(report["status"]),
-             report["seconds"].get<double>(),
-             report["outputs"].empty() ? "nothing" : core::join(report["outputs"]));
+  core::tell_user(fmt::format("feedhorn: {} in {:.2f} s; wrote {}\n",
+                              core::plain_text(report["status"]), report["seconds"].get<double>(),
+                              outputs_in_brief(report["outputs"])));
   return status;
 }
 

@@ -7,6 +7,7 @@
 
 #include "commands.hpp"
 #include "comparison.hpp"
+#include "console.hpp"
 #include "failure.hpp"
 #include "job.hpp"
 #include "results.hpp"
@@ -154,7 +155,7 @@ class Comparison {
       session_.outputs().commit();
       fmt::print("{}", comparison_table(comparison));
       std::fflush(stdout);
-      fmt::print(stderr, "feedhorn: wrote {}\n", join(session_.outputs().paths()));
+      core::tell_user(fmt::format("feedhorn: wrote {}\n", join(session_.outputs().paths())));
     }
     return static_cast<int>(world().max(0));
   }
@@ -193,8 +194,8 @@ class Comparison {
     std::promise<void> agreed;
     const auto watchdog = std::async(std::launch::async, [&, signal = agreed.get_future()] {
       if (signal.wait_for(std::chrono::seconds(6)) == std::future_status::ready) return;
-      fmt::print(stderr, "feedhorn: error: {} (on rank {} of {})\n", failure.what(), world().rank(),
-                 world().ranks());
+      core::tell_user(fmt::format("feedhorn: error: {} (on rank {} of {})\n", failure.what(),
+                                  world().rank(), world().ranks()));
       std::_Exit(failure.exit_code());
     });
     world().max(1);

@@ -1,6 +1,11 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
+#include <cerrno>
 #include <csignal>
 #include <cstdio>
+#include <cstring>
 #include <string>
 
 #include "commands.hpp"
@@ -103,13 +108,30 @@ int dispatch(int argc, char** argv) {
   return 0;
 }
 
+/// Otherwise an output file could get such a stream's number, and its messages. Writes still fail.
+void occupy_closed_standard_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
+}
+
+void flush_standard_output() {
+  errno = EIO;
+  if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return;
+  throw core::Failure(std::string("cannot write to standard output: ") + std::strerror(errno),
+                      FH_FAILED);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
+  occupy_closed_standard_streams();
   core::Outputs::clean_up_on_signals();
   // A file size limit should fail the write, and so clean up, rather than kill the process.
   std::signal(SIGXFSZ, SIG_IGN);
-  return dispatch(argc, argv);
+  const int status = dispatch(argc, argv);
+  flush_standard_output();
+  return status;
 } catch (const std::exception& error) {
   return core::report_failure("feedhorn", error);
 }

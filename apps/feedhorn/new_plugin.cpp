@@ -7,6 +7,8 @@
 #include <map>
 #include <sstream>
 
+#include "catalogue.hpp"
+#include "console.hpp"
 #include "failure.hpp"
 #include "machine.hpp"
 #include "outputs.hpp"
@@ -57,6 +59,15 @@ std::string first_use(const std::string& kind, const std::string& name) {
          name;
 }
 
+void warn_if_installed(const std::string& kind, const std::string& name) {
+  const core::Catalogue installed({core::Catalogue::shipped_folder()});
+  if (std::ranges::count(installed.of_role(kind), name, &core::PluginEntry::name) == 0) return;
+  core::tell_user(fmt::format(
+      "feedhorn: warning: a {} plugin '{}' is installed already. Yours would hide it, and may "
+      "replace it if you install yours; another name avoids both\n",
+      kind, name));
+}
+
 }  // namespace
 
 void new_plugin(const std::string& folder, const std::string& kind) {
@@ -77,13 +88,14 @@ void new_plugin(const std::string& folder, const std::string& kind) {
   for (const auto& [path, text] : files) core::write_text(outputs.add(path), path, text);
   outputs.commit();
 
-  fmt::print(stderr,
-             "feedhorn: wrote the {0} plugin '{1}' in {2}. Next, in that folder:\n"
-             "  cmake -S . -B build -DCMAKE_PREFIX_PATH={3}\n"
-             "  cmake --build build && ctest --test-dir build\n"
-             "  export FEEDHORN_PLUGIN_PATH=$PWD/build\n"
-             "  {4}\n",
-             kind, name, folder, core::shell_word(core::install_prefix()), first_use(kind, name));
+  core::tell_user(fmt::format(
+      "feedhorn: wrote the {0} plugin '{1}' in {2}. Next, in that folder:\n"
+      "  cmake -S . -B build -DCMAKE_PREFIX_PATH={3}\n"
+      "  cmake --build build && ctest --test-dir build\n"
+      "  export FEEDHORN_PLUGIN_PATH=$PWD/build\n"
+      "  {4}\n",
+      kind, name, folder, core::shell_word(core::install_prefix()), first_use(kind, name)));
+  warn_if_installed(kind, name);
 }
 
 }  // namespace feedhorn::app

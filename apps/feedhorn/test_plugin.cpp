@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "conformance.hpp"
+#include "console.hpp"
 #include "failure.hpp"
 #include "feedhorn/abi/format.h"
 #include "feedhorn/abi/stage.h"
@@ -99,7 +100,7 @@ std::string outcome(const Check& check, Host host, const World& world) {
 int test_plugin(const std::string& name, const std::vector<std::string>& choices) {
   const Catalogue catalogue;
   for (const std::string& warning : catalogue.warnings())
-    fmt::print(stderr, "feedhorn: warning: {}\n", warning);
+    core::tell_user(fmt::format("feedhorn: warning: {}\n", warning));
   const PluginEntry& entry = find_plugin(catalogue, name);
   const std::vector<Check> suite = suite_of(entry);
   std::vector<Check> checks = {

@@ -10,6 +10,8 @@ namespace feedhorn::core {
 
 using namespace std::chrono_literals;
 
+void tell_user(const std::string& text) noexcept { std::fputs(text.c_str(), stderr); }
+
 std::string progress_line(const std::string& task, double fraction, double seconds_left) {
   constexpr int kWidth = 24;
   const auto filled = static_cast<size_t>(fraction * kWidth);
@@ -26,7 +28,7 @@ Console::Console() : terminal_(isatty(STDERR_FILENO) != 0), next_draw_(Clock::no
 Console::~Console() { erase_bar(); }
 
 void Console::erase_bar() {
-  if (bar_shown_) std::fputs("\r\033[K", stderr);
+  if (bar_shown_) tell_user("\r\033[K");
   bar_shown_ = false;
 }
 
@@ -36,7 +38,7 @@ void Console::warn(const std::string& message) {
   warnings_.push_back(message);
   if (silent_) return;
   erase_bar();
-  fmt::print(stderr, "feedhorn: warning: {}\n", message);
+  tell_user(fmt::format("feedhorn: warning: {}\n", message));
 }
 
 void Console::progress(const std::string& task, double fraction) {
@@ -52,7 +54,7 @@ void Console::progress(const std::string& task, double fraction) {
   next_draw_ = Clock::now() + 200ms;
   const double done = fraction - start.fraction;
   const double left = done > 0.005 ? seconds_since(start.time) * (1 - fraction) / done : -1;
-  fmt::print(stderr, "\r\033[K{}", progress_line(task, fraction, left));
+  tell_user(fmt::format("\r\033[K{}", progress_line(task, fraction, left)));
   bar_shown_ = true;
 }
 

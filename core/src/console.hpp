@@ -15,6 +15,9 @@ inline double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
+/// Writes to standard error. A log that is full or closed is no reason to fail.
+void tell_user(const std::string& text) noexcept;
+
 /// A bar for a task that is `fraction` done and has `seconds_left` to go (negative: unknown).
 std::string progress_line(const std::string& task, double fraction, double seconds_left);
 

@@ -13,10 +13,11 @@
 namespace feedhorn::core {
 namespace {
 
-/// Boost wraps the loader's text in its own, and appends an unrelated errno.
+/// Boost wraps the loader's text in its own, which differs between versions, and appends an
+/// unrelated errno.
 std::string loader_reason(const std::string& message) {
-  const std::string marker = "dlerror: ";
-  const size_t start = message.find(marker);
+  const std::string marker = ": ";
+  const size_t start = message.find(marker, message.find("(dlerror"));
   const size_t end = message.rfind("): ");
   if (start == std::string::npos || end == std::string::npos || end < start) return message;
   return message.substr(start + marker.size(), end - start - marker.size());

@@ -109,11 +109,11 @@ Recipe::Recipe(std::string name, Json document)
 
 void Recipe::validate() {
   require(document_.is_object(), "a recipe is a JSON object");
-  allow_only(document_, {"$schema", "feedhorn", "help", "vars", "use", "stages"}, "recipe key");
   require(document_.contains("feedhorn"), "a recipe must begin with \"feedhorn\": 1");
   require(document_["feedhorn"] == kRecipeVersion,
           fmt::format("recipe version {} is not known to this Feedhorn, which reads {}",
                       to_text(document_["feedhorn"]), kRecipeVersion));
+  allow_only(document_, {"$schema", "feedhorn", "help", "vars", "use", "stages"}, "recipe key");
   for (const char* key : {"vars", "use"}) {
     if (!document_.contains(key)) document_[key] = Json::object();
     require(document_[key].is_object(), fmt::format("\"{}\" must be an object", key));

@@ -138,10 +138,15 @@ std::shared_ptr<Instance> Session::service(const std::string& role, const std::s
   // Stages without GPU code get the CPU device, whichever device the run uses.
   const std::string wanted = role == "device" ? "auto" : bindings_[role].plugin;
   std::vector<std::string> reasons;
+  std::vector<std::string> only_by_name;
   std::optional<Failure> broken;
   for (const PluginEntry* entry : catalogue_.of_role(role)) {
     const bool eligible = wanted == "auto" ? entry->priority >= 0 : wanted == entry->name;
-    if (!eligible || !entry->serves(device)) continue;
+    if (!entry->serves(device)) continue;
+    if (!eligible) {
+      if (wanted == "auto") only_by_name.push_back(entry->name);
+      continue;
+    }
     try {
       return start(*entry);
     } catch (const Failure& failure) {
@@ -158,6 +163,12 @@ std::shared_ptr<Instance> Session::service(const std::string& role, const std::s
   }
   if (broken) throw Failure(*broken);
   if (!reasons.empty()) throw Failure(join(reasons, "; "));
+  if (!only_by_name.empty()) {
+    throw Failure(
+        fmt::format("{0}=auto: every plugin for device={1} has a negative priority; name one with "
+                    "--use {0}=: {2}",
+                    role, device, join(only_by_name)));
+  }
   throw Failure(fmt::format("{}={}: no plugin for device={} is installed", role, wanted, device));
 }
 

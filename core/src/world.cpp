@@ -7,6 +7,7 @@
 #include <numeric>
 #include <thread>
 
+#include "console.hpp"
 #include "failure.hpp"
 #include "instance.hpp"
 #include "machine.hpp"
@@ -86,7 +87,7 @@ int report_failure(const char* program, const std::exception& error) {
   if (abort_peers != nullptr) abort_peers(status, message.c_str(), Outputs::remove_pending);
   // The ranks have not met yet. If the first failed too, the launcher ends this one meanwhile.
   if (launcher_rank() > 0) std::this_thread::sleep_for(std::chrono::seconds(4));
-  fmt::print(stderr, "{}\n", message);
+  tell_user(message + "\n");
   return status;
 }
 

@@ -72,8 +72,29 @@ def test_a_full_disk_leaves_earlier_outputs_whole(feedhorn, tmp_path, recipe):
             preexec_fn=lambda limit=limit: resource.setrlimit(resource.RLIMIT_FSIZE, limit),
         )
         assert (done.returncode, b"cannot write" in done.stderr) == (1, True), done.stderr
+        assert b"File too large" in done.stderr
         assert contents(tmp_path) == before
         assert not list(tmp_path.glob(".*"))
+
+
+@pytest.mark.parametrize(
+    ("line", "status"),
+    [
+        ("run simulate size=32 duration=2min --use solver=lsqr 2>/dev/full", 0),
+        ("run simulate size=32 duration=2min --use solver=lsqr 2>&-", 0),
+        ("run nothing 2>/dev/full", 2),
+        ("recipes image >/dev/full", 1),
+        ("check simulate >&-", 1),
+    ],
+)
+def test_a_full_or_closed_stream_gives_the_true_status(feedhorn, tmp_path, line, status):
+    done = subprocess.run(["sh", "-c", f'"$0" {line}', *feedhorn.command()], cwd=tmp_path)
+    assert done.returncode == status
+    assert (tmp_path / "simulation-dirty.fits").exists() == (status == 0)
+
+
+def test_a_folder_is_no_prefix(feedhorn):
+    feedhorn.refuses("run", "simulate", output="./", saying="give the outputs a prefix")
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])

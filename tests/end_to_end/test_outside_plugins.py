@@ -73,6 +73,29 @@ def test_a_failing_stage_is_named(feedhorn, faulty, fault, cause):
     assert f"stage 'faulty': {cause}" in done.stderr
 
 
+@pytest.mark.parametrize(("fault", "status"), [("", 0), ("finish-throws", 1)])
+def test_a_plugin_learns_of_a_failure_before_it_cleans_up(feedhorn, faulty, fault, status):
+    faulty(fault)
+    done = feedhorn("run", feedhorn.recipe({"plugin": "faulty"}), status=status)
+    assert ("no clean-up after a failure" in done.stderr) == bool(status)
+
+
+def test_a_missing_library_has_the_loaders_reason_alone(feedhorn, faulty):
+    (faulty(role="fft") / "a.so").unlink()
+    message = feedhorn("run", "simulate", "--use", "fft=faulty", status=2).stderr
+    assert re.search(r"cannot load a.so: /\S+: cannot open [\w ]+: No such file[\w ]+$", message)
+
+
+@pytest.mark.parametrize("manifest", ["a.so", "a.json", "../a.plugin.json"])
+def test_a_manifest_is_written_only_where_it_would_work(feedhorn, faulty, manifest):
+    folder = faulty()
+    before = {path: path.read_bytes() for path in feedhorn.folder.rglob("*.*")}
+    command = [BUILD / "bin/feedhorn-manifest", "a.so", manifest]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert (done.returncode, "beside its library" in done.stderr) == (2, True)
+    assert {path: path.read_bytes() for path in feedhorn.folder.rglob("*.*")} == before
+
+
 @pytest.mark.parametrize("role", ["fft", "format"])
 def test_a_plugin_that_throws_as_it_starts_is_passed_over(feedhorn, faulty, role):
     faulty("create-throws", role)
@@ -162,3 +185,8 @@ def test_a_new_plugin_replaces_no_file(feedhorn):
     for name in 'a"b', "two words", "auto":
         feedhorn.refuses("new-plugin", name, saying="will not do")
     feedhorn.refuses("new-plugin", "x", "--kind", "gridder", saying="stage,fft,reduce")
+
+
+def test_a_new_plugin_with_a_shipped_name_is_warned_of(feedhorn):
+    assert "'fftw' is installed already" in feedhorn("new-plugin", "fftw", "--kind", "fft").stderr
+    assert "warning" not in feedhorn("new-plugin", "stage/fftw").stderr

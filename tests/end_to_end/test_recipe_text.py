@@ -43,3 +43,8 @@ REFUSED = {
 def test_limits(feedhorn, cause):
     (feedhorn.folder / "r.json").write_bytes(REFUSED[cause]().encode("latin-1"))
     feedhorn.refuses("check", "r.json", saying=cause)
+
+
+def test_a_later_recipe_is_refused_for_its_version_and_not_its_keys(feedhorn):
+    recipe = feedhorn.recipe({"plugin": "weight"}, feedhorn=2, novelty=1)
+    feedhorn.refuses("run", recipe, saying="recipe version 2 is not known")

@@ -5,6 +5,8 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <cerrno>
+#include <cstring>
 #include <filesystem>
 #include <string>
 #include <utility>
@@ -38,6 +40,7 @@ class FitsWriter {
   template <class Routine, class... Arguments>
   void call(Routine routine, Arguments... arguments) const {
     int status = 0;
+    errno = 0;
     routine(file_, arguments..., &status);
     check(status);
   }
@@ -81,6 +84,7 @@ class FitsWriter {
 
   void close() {
     int status = 0;
+    errno = 0;
     fits_close_file(std::exchange(file_, nullptr), &status);
     check(status);
   }
@@ -90,7 +94,9 @@ class FitsWriter {
     if (status == 0) return;
     std::array<char, FLEN_STATUS> reason{};
     fits_get_errstatus(status, reason.data());
-    throw Error(fmt::format("cannot write {}: {}", name_, reason.data()));
+    const bool from_disk = errno == ENOSPC || errno == EDQUOT || errno == EFBIG || errno == EIO;
+    throw Error(fmt::format("cannot write {}: {}", name_,
+                            from_disk ? std::strerror(errno) : reason.data()));
   }
 
   std::string name_;

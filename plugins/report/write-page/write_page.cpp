@@ -128,6 +128,8 @@ class WritePage : public Stage {
 
   StagePlan configure(const std::vector<Value>& inputs) override {
     header_ = inputs[0];
+    if (path_ == ".html" || path_.ends_with("/.html"))
+      throw BadInput(path_ + " has no name; give the outputs a prefix, such as FOLDER/sky");
     temporary_ = host_.output(path_);
     return {};
   }
