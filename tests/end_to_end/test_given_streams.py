@@ -170,10 +170,18 @@ def test_spectra_are_folded(execute, on_device):
         ({"encoding": "signed"}, {}, NOISE.astype("i4"), "'bits' must be"),
         ({"encoding": "text"}, {}, NOISE, "'encoding' has the unknown value text"),
         ({"sample_time": 0}, {}, NOISE, "'sample_time' must be positive"),
+        ({"sample_time": 1e-300}, {}, NOISE, "from 1e-13 to 1e9 s"),
+        ({"start_seconds": 1e300}, {}, NOISE, "within 1e9 days"),
+        ({"samples": 2**63 - 1}, {}, NOISE, "'samples' must be from 0"),
+        ({"frequencies": [1e-300] * 16}, {}, NOISE, "from 1 to 1e18 Hz"),
+        ({"channel_width": 0}, {}, NOISE, "'channel_width' must not be 0"),
         ({"start_day": None}, {}, NOISE, "'start_day' is missing"),
         ({"frequencies": [1e9]}, {}, NOISE, "must lie within 'frequencies'"),
         ({"polarisations": 0}, {}, NOISE, "'polarisations'"),
         ({}, {"first_sample": -5}, NOISE, "'first_sample' is negative"),
+        ({}, {"first_sample": 2**62}, NOISE, "'first_sample' is above"),
+        ({}, {"samples": 2**54}, NOISE, f"of {2**54} x 1 x 16"),
+        ({}, {"samples": -1}, NOISE, "'samples' is negative"),
         ({}, {}, NOISE.astype("i4"), "'data' is int32, but its header gives 32 bits, float"),
         ({}, {}, NOISE[:100], "of 4000 x 1 x 16"),
         ({}, {}, NOISE.T, "'data' is float32 [16][1][4000]"),
@@ -183,6 +191,29 @@ def test_wrong_spectra(execute, recipe, header, meta, data, cause):
     packets = [({"first_sample": 0, "samples": len(NOISE)} | meta, {"data": data})]
     run = Run(recipe, **PULSAR_RECIPES[recipe])
     execute(run, "read-samples", SPECTRA | header, packets, cause=cause)
+
+
+@pytest.mark.parametrize(("channels", "cause"), [(0, "no rank has a channel"), (3, "share out")])
+def test_voltages_of_part_of_the_band(execute, channels, cause):
+    header = SPECTRA | {"kind": "voltages", "order": "time,channel,polarisation"}
+    header |= {"complex": True, "centred": True, "sample_time": 1e-6, "channels": channels}
+    run = Run("fold", period=1e-3, dm=1)
+    execute(run, "read-samples", header, [], cause=cause)
+
+
+def test_spectra_past_the_end_that_their_header_gives(execute):
+    packets = [({"first_sample": 0, "samples": len(NOISE)}, {"data": NOISE})]
+    run = Run("fold", **PULSAR_RECIPES["fold"])
+    execute(run, "read-samples", SPECTRA | {"samples": 0}, packets)
+    assert '"samples":4000' in run("report").decode().replace(" ", "")
+
+
+def test_spectra_that_do_not_fill_bytes(execute):
+    header = SPECTRA | {"frequencies": SPECTRA["frequencies"][:12], "channels": 12}
+    header |= {"bits": 1, "encoding": "unsigned"}
+    packets = [({"first_sample": 0, "samples": 4000}, {"data": np.ones(4000, np.uint8)})]
+    run = Run("fold", **PULSAR_RECIPES["fold"])
+    execute(run, "read-samples", header, packets, cause="must fill whole bytes")
 
 
 def test_spectra_that_go_back_in_time(execute):

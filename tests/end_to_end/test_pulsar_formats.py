@@ -254,6 +254,7 @@ def guppi(**changes):
         (sigproc_bytes(SPECTRA, colour=1), "unknown key 'colour'", False),
         (sigproc_bytes(SPECTRA, nbits=12), "nbits", True),
         (sigproc_bytes(SPECTRA, foff=-200.0), "a channel at", True),
+        (sigproc_bytes(SPECTRA, fch1=1e-300, foff=1.0), "a channel at 1e-300 MHz", True),
         (sigproc_bytes(SPECTRA)[:100], "inside its header", False),
         (b"", "empty", False),
         (b"plain text\n" * 100, "not GUPPI", False),

@@ -13,6 +13,8 @@ namespace {
 
 constexpr std::array kOrderNames{"time,channel,polarisation", "channel,time,polarisation",
                                  "channel,polarisation,time"};
+/// Beyond any sequence of files, and far from overflow.
+constexpr int64_t kLastSample = int64_t{1} << 54;
 
 template <class Names>
 size_t position_in(const Names& names, const char* key, const std::string& name) {
@@ -73,14 +75,20 @@ void check(const Observation& it) {
   const auto require = [](bool condition, const char* rule) {
     if (!condition) throw BadInput(rule);
   };
-  const auto is_finite = [](double value) { return std::isfinite(value); };
+  const auto is_frequency = [&](double hertz) { return it.allows_frequency(hertz); };
+  const double days =
+      std::abs(static_cast<double>(it.start.day)) + std::abs(it.start.seconds) / units::kDay;
   const int bits = it.coding.bits;
   require(it.coding.encoding == Encoding::kFloat ? bits == 32 : bits > 0 && 16 % bits == 0,
           "'bits' must be 32 for floats, and 1, 2, 4, 8 or 16 for the other encodings");
-  require(it.sample_time > 0 && is_finite(it.sample_time), "'sample_time' must be positive");
-  require(it.samples.value_or(0) >= 0, "'samples' must not be negative");
-  require(!it.frequencies.empty() && std::ranges::all_of(it.frequencies, is_finite),
-          "'frequencies' must be a list of one finite number or more");
+  require(it.sample_time >= 1e-13 && it.sample_time <= 1e9,
+          "'sample_time' must be positive, from 1e-13 to 1e9 s");
+  require(days <= 1e9, "'start_day' and 'start_seconds' must lie within 1e9 days of MJD 0");
+  require(it.samples.value_or(0) >= 0 && it.samples.value_or(0) <= kLastSample,
+          "'samples' must be from 0 to 2^54");
+  require(!it.frequencies.empty() && std::ranges::all_of(it.frequencies, is_frequency),
+          "'frequencies' must be a list of one number or more, from 1 to 1e18 Hz");
+  require(it.has_usable_width(), "'channel_width' must not be 0, or reach 1e18 Hz");
   require(it.share.first >= 0 && it.share.count >= 0 &&
               it.share.count <= it.channels() - it.share.first,
           "'first_channel' and 'channels' must lie within 'frequencies'");
@@ -108,7 +116,14 @@ int64_t count_in(const Packet& packet, const char* key) {
   const int64_t count =
       detail::blame_on("a packet's meta", [&] { return packet.meta[key].integer(); });
   if (count < 0) throw BadInput(fmt::format("a packet's meta: '{}' is negative", key));
+  if (count > kLastSample) throw BadInput(fmt::format("a packet's meta: '{}' is above 2^54", key));
   return count;
+}
+
+/// As a double, because the counts in a wrong packet may overflow an integer.
+double bytes_of(const Observation& stream, int64_t samples) {
+  return static_cast<double>(samples) *
+         static_cast<double>(stream.share.count * stream.codes() * stream.coding.bits) / 8;
 }
 
 const float* floats_or_none(const Packet& packet, const char* name, int64_t count) {
@@ -175,7 +190,7 @@ Voltages Voltages::of(const Observation& stream, const Packet& packet) {
               .parts = stream.complex ? 2 : 1,
               .coding = stream.coding};
   const auto stored = static_cast<int64_t>(data.bytes()) * 8 / it.coding.bits;
-  if (stored < it.samples * it.channels * stream.codes()) {
+  if (static_cast<double>(data.bytes()) < bytes_of(stream, it.samples)) {
     throw BadInput("a packet of voltages is smaller than its header gives");
   }
   const bool by_time = stream.order == Order::kTimeChannelPol;
@@ -195,7 +210,8 @@ Spectra Spectra::of(const Observation& stream, const Packet& packet) {
              .polarisations = stream.polarisations,
              .intensity_terms = stream.intensity_terms(),
              .coding = stream.coding};
-  if (static_cast<int64_t>(data.bytes()) != it.samples * it.row_bytes() ||
+  if (it.columns() * it.coding.bits % 8 != 0) throw BadInput("a spectrum must fill whole bytes");
+  if (static_cast<double>(data.bytes()) != bytes_of(stream, it.samples) ||
       (data.shape().size() > 1 && data.shape()[0] != it.samples)) {
     throw BadInput(
         fmt::format("'data' is {}, but must be [time][polarisation][channel], of {} x {} x {} "
@@ -209,6 +225,12 @@ Spectra Spectra::of(const Observation& stream, const Packet& packet) {
     throw BadInput("a packet has scales but no offsets");
   it.weights = floats_or_none(packet, "weights", it.channels);
   return it;
+}
+
+Share samples_in(const Observation& stream, const Packet& packet) {
+  const auto span = [](const auto& view) { return Share{view.first_sample, view.samples}; };
+  return stream.is_voltages() ? span(Voltages::of(stream, packet))
+                              : span(Spectra::of(stream, packet));
 }
 
 }  // namespace feedhorn::pulsar

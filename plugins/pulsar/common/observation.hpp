@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -37,6 +38,8 @@ inline constexpr std::array kEncodingNames{"unsigned", "signed", "offset", "nega
 Encoding encoding_named(const std::string& name);
 
 struct Observation {
+  static constexpr double kHighestFrequency = 1e18;
+
   std::string kind = kind::kFilterbank;
   std::string origin;  ///< the first file, for messages
   std::string source, telescope, receiver, backend;
@@ -69,6 +72,14 @@ struct Observation {
   bool is_voltages() const { return kind == kind::kVoltages; }
   int64_t channels() const { return std::ssize(frequencies); }
   double centre() const { return (frequencies.front() + frequencies.back()) / 2; }
+  /// A time series may come without a frequency or a width.
+  bool is_series() const { return !is_voltages() && channels() == 1; }
+  bool allows_frequency(double hertz) const {
+    return (hertz >= 1 && hertz < kHighestFrequency) || (is_series() && hertz == 0);
+  }
+  bool has_usable_width() const {
+    return std::abs(channel_width) < kHighestFrequency && (channel_width != 0 || is_series());
+  }
   /// Codes in one sample of one channel.
   int codes() const { return polarisations * (is_voltages() && complex ? 2 : 1); }
   /// Intensity is the sum of this many products from the first.

@@ -36,6 +36,9 @@ struct Spectra {
   }
 };
 
+/// Of a packet of voltages or spectra, which it checks against the header.
+Share samples_in(const Observation& stream, const Packet& packet);
+
 /// A packet of voltages or spectra. A jump in `first_sample` between packets is lost data.
 inline Packet sample_packet(const Tensor& data, int64_t first_sample, int64_t samples) {
   Packet packet;

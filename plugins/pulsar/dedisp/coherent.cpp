@@ -32,6 +32,7 @@ class Coherent : public Stage {
         .budget = ranks.reduced(static_cast<double>(context_.device.info().budget), FH_MIN),
         .most_channels =
             std::llround(ranks.reduced(static_cast<double>(input_.share.count), FH_MAX))};
+    if (resources.most_channels == 0) throw BadInput(input_.origin + ": no rank has a channel");
     const double dm = chosen_dm();
     // What an earlier stage has removed is not removed again.
     if (dm < input_.dm.value_or(0)) throw BadInput("its input is dedispersed to a higher DM");

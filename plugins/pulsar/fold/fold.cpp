@@ -54,9 +54,9 @@ class Fold : public Stage {
     Observation& output = folding_.observation = unpacked(input_);
     map_ = ProductMap::convert(output, parameters_["products"].text());
     output.kind = kind::kProfiles;
-    if (ranks_.count > 1 && ranks_.reduced(static_cast<double>(input_.share.count), FH_SUM) >
-                                static_cast<double>(input_.channels())) {
-      throw BadInput("its ranks must share out the channels");
+    if (ranks_.reduced(static_cast<double>(input_.share.count), FH_SUM) !=
+        static_cast<double>(input_.channels())) {
+      throw BadInput("its ranks must share out the channels, so that each channel comes once");
     }
     output.share = {0, ranks_.rank == 0 ? input_.channels() : 0};
     folding_.model = chosen_phase_model(context_.host, parameters_, input_);
@@ -85,8 +85,8 @@ class Fold : public Stage {
   }
 
   void process(int /*input*/, const Packet& packet, const Outlet& outlet) override {
+    const Share all = samples_in(input_, packet);
     const Packet data = input_.is_voltages() ? unpacked(context_, input_, packet) : packet;
-    const Share all{packet.meta["first_sample"].integer(), packet.meta["samples"].integer()};
     for (int64_t first = all.first; first < all.end();) {
       const int64_t number = first / subint_samples_;
       if (number != open_.number) end_subint(outlet);
@@ -171,7 +171,7 @@ class Fold : public Stage {
       return std::max<int64_t>(1, std::llround(parameters_["subint"].real() / input_.sample_time));
     }
     const double usual = std::max(kUsualSubint, kFewestTurns * period) / input_.sample_time;
-    if (!input_.samples) return std::llround(usual);
+    if (input_.samples.value_or(0) == 0) return std::llround(usual);
     // Equal parts leave no sliver at the end.
     return divide_up(
         *input_.samples,

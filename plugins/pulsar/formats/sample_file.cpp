@@ -42,19 +42,16 @@ void SampleFile::set_sample_time(const Fields& fields, const std::string& key, d
 }
 
 void SampleFile::check_observation() const {
-  constexpr double kHighestFrequency = 1e18;
   const Observation& it = observation;
   if (!(it.sample_time >= 1e-12 && it.sample_time <= 1e4)) {
     bytes->refuse(fmt::format("a sample time of {} s is outside 1e-12 to 1e4 s", it.sample_time));
   }
-  // A time series may come without a frequency.
-  const bool series = !it.is_voltages() && it.channels() == 1;
   for (const double frequency : it.frequencies) {
-    if (!(frequency > 0 && frequency < kHighestFrequency) && !(series && frequency == 0)) {
+    if (!it.allows_frequency(frequency)) {
       bytes->refuse(fmt::format("it has a channel at {} MHz", frequency / kMegahertz));
     }
   }
-  if (!(std::abs(it.channel_width) < kHighestFrequency) || (it.channel_width == 0 && !series)) {
+  if (!it.has_usable_width()) {
     bytes->refuse(fmt::format("its channels are {} MHz wide", it.channel_width / kMegahertz));
   }
   if (!it.is_voltages() && it.channels() * it.codes() * it.coding.bits % 8 != 0) {

@@ -21,7 +21,7 @@ inline Packet unpacked(const Context& context, const Observation& stream, Packet
         std::ranges::any_of(packet.tensors(), [](const auto& it) { return it.first == "scales"; });
     if (!scaled) return packet;
   }
-  const int64_t samples = packet.meta["samples"].integer();
+  const auto [first_sample, samples] = samples_in(stream, packet);
   const int64_t channels = stream.share.count;
   const bool complex = stream.is_voltages() && stream.complex;
   const Tensor data =
@@ -33,7 +33,7 @@ inline Packet unpacked(const Context& context, const Observation& stream, Packet
   } else {
     unpack(context, Spectra::of(stream, packet), data.data<float>());
   }
-  Packet result = sample_packet(data, packet.meta["first_sample"].integer(), samples);
+  Packet result = sample_packet(data, first_sample, samples);
   for (const auto& [name, tensor] : packet.tensors()) {
     if (name == "weights") result.set(name, tensor);
   }

@@ -29,9 +29,6 @@ std::vector<double> lags_of(const Observation& stream) {
   const double top = std::ranges::max(stream.frequencies);
   std::vector<double> lags;
   for (const double frequency : stream.frequencies) {
-    if (stream.channels() > 1 && !(frequency > 0)) {
-      throw BadInput(stream.origin + ": dispersion needs channel frequencies above zero");
-    }
     lags.push_back(frequency == top ? 0 : dispersion_delay(1, frequency, top) / stream.sample_time);
   }
   return lags;
