@@ -171,11 +171,11 @@ class Fold : public Stage {
       return std::max<int64_t>(1, std::llround(parameters_["subint"].real() / input_.sample_time));
     }
     const double usual = std::max(kUsualSubint, kFewestTurns * period) / input_.sample_time;
-    if (input_.samples.value_or(0) == 0) return std::llround(usual);
+    const int64_t samples = input_.samples.value_or(0);
+    if (samples == 0) return std::llround(usual);
     // Equal parts leave no sliver at the end.
-    return divide_up(
-        *input_.samples,
-        std::max<int64_t>(1, std::llround(static_cast<double>(*input_.samples) / usual)));
+    return divide_up(samples,
+                     std::max<int64_t>(1, std::llround(static_cast<double>(samples) / usual)));
   }
 
   /// A pipe is taken to be four sub-integrations long.
