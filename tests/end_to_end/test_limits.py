@@ -2,7 +2,9 @@
 
 import struct
 
+import numpy as np
 import pytest
+from astropy.io import fits
 from linear_systems import random_problem, solve
 from observation import SCALE, SIZE, Observation
 from pulsar_files import random_codes, sigproc_bytes, write_psrfits
@@ -89,6 +91,32 @@ def test_limit_of_columns_in_a_fits_table(feedhorn, tmp_path, uvfits, columns):
     for content in uvfits, (tmp_path / "search").read_bytes():
         (tmp_path / "in").write_bytes(with_cards(content, 1, TFIELDS=columns))
         feedhorn.refuses("inspect", "in", saying="999 columns")
+
+
+@pytest.mark.parametrize(
+    "card",
+    ["TTYPE1  = " + "x" * 70, "TTYPE1=" + "1" * 73, "TTYPE1  = (" + "x " * 34 + ")"],
+    ids=["word", "early sign", "brackets"],
+)
+def test_limit_of_a_column_name_in_a_fits_table(feedhorn, tmp_path, uvfits, card):
+    write_psrfits(tmp_path / "search", random_codes((4, 1, 8)), 8, 1)
+    for content in uvfits, (tmp_path / "search").read_bytes():
+        at = content.index(b"TTYPE1  =")
+        (tmp_path / "in").write_bytes(content[:at] + card.encode() + content[at + 80 :])
+        feedhorn.refuses("inspect", "in", saying="name of a column is too long")
+
+
+def test_the_longest_column_name_is_read(feedhorn, tmp_path, uvfits):
+    (tmp_path / "in").write_bytes(with_cards(uvfits, 2, TTYPE2="x" * 68))
+    assert "uvfits" in feedhorn("inspect", "in").stdout.lower()
+
+
+@pytest.mark.parametrize("cards", [{}, {"ZTILE1": 0}, {"ZNAXIS": "x" * 68}])
+def test_tile_compressed_images_are_refused(feedhorn, tmp_path, cards):
+    path = tmp_path / "in"
+    fits.CompImageHDU(np.ones((8, 8), "f4")).writeto(path)
+    path.write_bytes(with_cards(path.read_bytes(), 1, **cards))
+    feedhorn.refuses("inspect", "in", saying="funpack")
 
 
 def test_the_first_of_repeated_cards_counts(feedhorn, tmp_path):
