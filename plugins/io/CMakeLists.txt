@@ -1,4 +1,4 @@
-add_library(fits-file STATIC fits/fits_file.cpp)
+add_library(fits-file STATIC fits/extension_check.cpp fits/fits_file.cpp)
 target_link_libraries(fits-file PUBLIC plugin-support PkgConfig::Cfitsio)
 
 feedhorn_add_plugin(format-fits SOURCES fits/fits.cpp LIBRARIES fits-file)

@@ -93,6 +93,13 @@ def test_limit_of_columns_in_a_fits_table(feedhorn, tmp_path, uvfits, columns):
         feedhorn.refuses("inspect", "in", saying="999 columns")
 
 
+@pytest.mark.parametrize("key", ["BITPIX", "NAXIS1", "NAXIS2", "TFIELDS"])
+@pytest.mark.parametrize("value", [-1, 2**64, 1.5, "two"])
+def test_a_fits_table_must_state_its_shape(feedhorn, tmp_path, uvfits, key, value):
+    (tmp_path / "in").write_bytes(with_cards(uvfits, 1, **{key: value}))
+    feedhorn.refuses("inspect", "in", saying=f"the {key} card of a table")
+
+
 @pytest.mark.parametrize(
     "card",
     ["TTYPE1  = " + "x" * 70, "TTYPE1=" + "1" * 73, "TTYPE1  = (" + "x " * 34 + ")"],

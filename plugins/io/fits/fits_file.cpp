@@ -9,45 +9,13 @@
 #include <fstream>
 
 #include "feedhorn/error.hpp"
+#include "io/fits/extension_check.hpp"
 
 namespace feedhorn {
 namespace {
 
 /// CFITSIO searches on from the last card read, so a repeated key would give each value in turn.
 void rewind_header(fitsfile* file, int& status) { fits_movabs_key(file, 1, &status); }
-
-/// Why CFITSIO must not see this card of an extension, or null.
-const char* danger_in(const std::string& key, const std::string& value) {
-  // It fills memory for as many columns as a table claims.
-  if (key == "TFIELDS" && std::strtoull(value.c_str(), nullptr, 10) > 999)
-    return "not valid FITS: a table has more than 999 columns";
-  // Without quotes, a name can be longer than the room that it is copied to.
-  if (key.starts_with("TTYPE") && !value.starts_with('\'') &&
-      value.size() >= sizeof(tcolumn::ttype))
-    return "not valid FITS: the name of a column is too long";
-  // It divides by the sizes of tiles without checking them.
-  if (key == "ZIMAGE" && value.starts_with('T'))
-    return "tile-compressed images cannot be read; unpack the file with funpack";
-  return nullptr;
-}
-
-void check_extension(const std::string& path, int64_t offset) {
-  std::ifstream file(path, std::ios::binary);
-  file.seekg(offset);
-  std::array<char, FLEN_CARD> card{};
-  for (bool first = true; file.read(card.data(), FLEN_CARD - 1); first = false) {
-    if (first && !std::string_view(card.data()).starts_with("XTENSION")) return;
-    std::array<char, FLEN_KEYWORD> key{};
-    std::array<char, FLEN_CARD> value{};
-    int length = 0;
-    int status = 0;
-    fits_get_keyname(card.data(), key.data(), &length, &status);
-    fits_parse_value(card.data(), value.data(), nullptr, &status);
-    if (std::string_view(key.data()) == "END") return;
-    if (const char* danger = danger_in(key.data(), value.data()))
-      throw BadInput(fmt::format("{}: {}", path, danger));
-  }
-}
 
 }  // namespace
 
