@@ -47,6 +47,7 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(fmt REQUIRED)
 pkg_check_modules(Highway REQUIRED IMPORTED_TARGET libhwy)
 pkg_check_modules(Cfitsio REQUIRED IMPORTED_TARGET cfitsio)
+pkg_check_modules(Erfa REQUIRED IMPORTED_TARGET erfa)
 
 if(FEEDHORN_MPI)
   find_package(MPI COMPONENTS C)

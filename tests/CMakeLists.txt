@@ -1,22 +1,14 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-add_executable(feedhorn-tests
-  core/recipe_test.cpp
-  plugins/device_test.cpp plugins/fft_test.cpp plugins/gridder_test.cpp plugins/tracks_test.cpp
-  plugins/facets_test.cpp plugins/predictor_test.cpp ../plugins/imaging/clean/spectral_fit.cpp
-  plugins/imaging_test.cpp plugins/ranks_test.cpp plugins/text_table_test.cpp
-  support/operator_case.cpp
-  ../plugins/imaging/make-image/beam.cpp)
+file(GLOB test_sources CONFIGURE_DEPENDS core/*_test.cpp plugins/*_test.cpp)
+add_executable(feedhorn-tests ${test_sources} support/operator_case.cpp
+  ../plugins/imaging/clean/spectral_fit.cpp ../plugins/imaging/make-image/beam.cpp)
 target_include_directories(feedhorn-tests PRIVATE .)
 target_link_libraries(feedhorn-tests PRIVATE
-  feedhorn-core feedhorn-conformance simd-support simulated-array source-list wstack-planning GTest::gmock_main)
-target_sources(feedhorn-tests PRIVATE plugins/pulsar_test.cpp)
-target_link_libraries(feedhorn-tests PRIVATE timing-kernels-cpu)
-target_sources(feedhorn-tests PRIVATE plugins/solver_test.cpp)
-target_link_libraries(feedhorn-tests PRIVATE linear-system)
-target_sources(feedhorn-tests PRIVATE plugins/search_test.cpp)
-target_link_libraries(feedhorn-tests PRIVATE boxcars-cpu condition-cpu fldo-cpu incoherent-cpu)
+  feedhorn-core feedhorn-conformance simd-support simulated-array source-list wstack-planning
+  timing-kernels-cpu linear-system boxcars-cpu condition-cpu fldo-cpu incoherent-cpu
+  GTest::gmock_main)
 gtest_discover_tests(feedhorn-tests DISCOVERY_MODE PRE_TEST)
 
 if(MPI_C_FOUND)

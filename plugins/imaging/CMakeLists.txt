@@ -8,10 +8,7 @@ endif()
 
 add_plugin_on_each_device(stage-weight imaging-kernels weight/density.cpp weight/weight.cpp)
 
-add_library(source-list STATIC sky/source_list.cpp)
-target_link_libraries(source-list PUBLIC text-table)
-add_library(sky-model STATIC sky/sky_image.cpp)
-target_link_libraries(sky-model PUBLIC source-list fits-file)
+add_subdirectory(sky)
 
 add_library(clean-kernels-cpu STATIC clean/clark_cpu.cpp clean/pixels.cpp clean/smoother.cpp)
 target_link_libraries(clean-kernels-cpu PUBLIC simd-support)
@@ -39,4 +36,4 @@ add_library(simulated-array STATIC simulate/array.cpp)
 target_link_libraries(simulated-array PUBLIC text-table)
 feedhorn_add_plugin(stage-simulate-visibilities SOURCES simulate/simulate.cpp
                     LIBRARIES simulated-array direct-sums-cpu)
-add_plugin_on_each_device(stage-predict imager predict/predict.cpp predict/sky_model.cpp)
+add_subdirectory(predict)
