@@ -8,14 +8,11 @@
 
 #include "geometry.hpp"
 #include "imaging/clean/smoother.hpp"
-#include "imaging/sky/source_list.hpp"
 
 namespace feedhorn::imaging {
 namespace {
 
 constexpr int64_t kLargestCleanedSide = 32768;
-constexpr int64_t kOutlierSide = 64;
-constexpr size_t kMostOutliers = 1000;
 
 /// Equally many channels in each, as in WSClean; equally wide where the channels are unknown.
 std::vector<FrequencyBin> cut_band(const Value& header, int64_t count) {
@@ -82,75 +79,11 @@ Setup::Setup(Host host, Value its_parameters, Value its_input, int bits)
     throw BadInput(
         fmt::format("CLEAN takes images of up to {} pixels on a side", kLargestCleanedSide));
   if (!parameters["beam"].items().empty()) beam = beam_from(parameters["beam"].items(), grid);
+  if (parameters.has("threshold")) threshold = janskys(parameters["threshold"].text());
   open_files(host);
   for (size_t field = 0; field < fields.size(); ++field) {
     for (size_t bin = 0; bins.size() > 1 && bin < bins.size(); ++bin) parts.push_back({field, bin});
     parts.push_back({field, {}});
-  }
-}
-
-// A model is read whole before any output is renamed, so a run may replace its own model.
-void Setup::open_files(Host host) {
-  if (parameters.has("mask")) {
-    host.protect_input(parameters["mask"].text());
-    mask.emplace(parameters["mask"].text()).expect_grid(centre, grid.width, grid.pixel);
-  }
-  for (const Value& path : parameters["model"].items()) add_model(host, path.text());
-  for (const auto& [stokes, images] : models) {
-    if (images.size() > 1 && images.size() != bins.size())
-      throw BadInput(fmt::format("model: there are {} files of Stokes {} for {} frequency bins",
-                                 images.size(), stokes, bins.size()));
-  }
-  if (parameters.has("threshold")) threshold = janskys(parameters["threshold"].text());
-  if (parameters.has("outliers")) add_outliers(host, parameters["outliers"].text());
-}
-
-void Setup::add_model(Host host, const std::string& path) {
-  std::string stokes = "I";
-  if (SkyImage::is_fits(path)) {
-    const SkyImage model(path);
-    model.expect_grid(centre, grid.width, grid.pixel);
-    model.warn_unless_in_janskys(host);
-    models[stokes = model.stokes].push_back(model);
-  } else {
-    const std::vector<Source> sources = read_source_list(host, path, centre);
-    for (const Source& source : sources) {
-      const auto [x, y] = nearest_pixel(grid, source);
-      const Source snapped = source_of(grid, x, y);
-      const bool fits =
-          source.major == 0 || (source.major == source.minor && fields[0].holds(x, y) &&
-                                source.major >= 2 * grid.pixel &&
-                                source.major <= grid.pixel * static_cast<double>(grid.width));
-      if (!fits || !(std::hypot(source.l - snapped.l, source.m - snapped.m,
-                                source.n_minus_1 - snapped.n_minus_1) < 0.01 * grid.pixel))
-        throw BadInput(fmt::format(
-            "{}: it is on another grid: source {} is no point or round Gaussian on a pixel", path,
-            &source - sources.data() + 1));
-      listed_model.push_back(source);
-    }
-  }
-  if (std::ranges::count(input["stokes"].items(), Value(stokes)) == 0)
-    throw BadInput(
-        fmt::format("{}: this is a model of Stokes {}, which is not being imaged", path, stokes));
-}
-
-// Bright sources come first, so that they are the ones in the middle of a field.
-void Setup::add_outliers(Host host, const std::string& path) {
-  host.protect_input(path);
-  std::vector<Source> sources = read_source_list(host, path, centre);
-  const double frequency = input["frequency"].real();
-  std::ranges::sort(sources, std::greater(),
-                    [&](const Source& source) { return std::abs(source.spectrum.at(frequency)); });
-  for (const Source& source : sources) {
-    if (source.n_minus_1 <= -0.99) continue;
-    const auto [x, y] = nearest_pixel(grid, source);
-    if (std::ranges::any_of(fields,
-                            [x = x, y = y](const Window& field) { return field.holds(x, y); }))
-      continue;
-    if (fields.size() > kMostOutliers)
-      throw BadInput(
-          fmt::format("{}: its sources need more than {} outlier fields", path, kMostOutliers));
-    fields.push_back({x - kOutlierSide / 2, y - kOutlierSide / 2, kOutlierSide, kOutlierSide});
   }
 }
 
