@@ -35,6 +35,16 @@ int small_count(const Value& value) {
                                                              : 0;
 }
 
+std::optional<double> real_or_none(const Value& value) {
+  return value.is_null() ? std::nullopt : std::optional(value.real());
+}
+
+std::array<double, 3> read_site(const Value& list) {
+  const std::vector<Value>& items = list.items();
+  if (items.size() != 3) throw BadInput("'site' must be a list of three numbers");
+  return {items[0].real(), items[1].real(), items[2].real()};
+}
+
 Observation read_header(const Value& header) {
   Observation it;
   it.kind = header["kind"].text();
@@ -45,10 +55,19 @@ Observation read_header(const Value& header) {
   it.backend = text_or_none(header["backend"]);
   if (header.has("ra")) it.ra = header["ra"].real();
   if (header.has("dec")) it.dec = header["dec"].real();
+  if (header.has("site")) it.site = read_site(header["site"]);
+  it.source_dm = real_or_none(header["source_dm"]);
+  it.rm = real_or_none(header["rm"]);
   it.circular_feeds = is_set(header["circular_feeds"]);
   it.cards = header["cards"];
   it.start = {header["start_day"].integer(), header["start_seconds"].real()};
+  if (header.has("shifts")) {
+    for (const Value& shift : header["shifts"].items()) {
+      it.shifts.push_back({{shift["day"].integer(), shift["seconds"].real()}, shift["by"].real()});
+    }
+  }
   it.barycentric = is_set(header["barycentric"]);
+  it.infinite_frequency = is_set(header["infinite_frequency"]);
   it.sample_time = header["sample_time"].real();
   if (header.has("samples")) it.samples = header["samples"].integer();
   for (const Value& frequency : header["frequencies"].items()) {
@@ -56,7 +75,7 @@ Observation read_header(const Value& header) {
   }
   it.channel_width = header["channel_width"].real();
   it.share = {header["first_channel"].integer(), header["channels"].integer()};
-  if (header.has("dm")) it.dm = header["dm"].real();
+  it.dm = real_or_none(header["dm"]);
   it.polarisations = small_count(header["polarisations"]);
   it.coding = {small_count(header["bits"]), encoding_named(header["encoding"].text()),
                is_set(header["high_bits_first"])};
@@ -76,14 +95,19 @@ void check(const Observation& it) {
     if (!condition) throw BadInput(rule);
   };
   const auto is_frequency = [&](double hertz) { return it.allows_frequency(hertz); };
-  const double days =
-      std::abs(static_cast<double>(it.start.day)) + std::abs(it.start.seconds) / units::kDay;
+  const auto is_time = [](const Mjd& time) {
+    return std::abs(static_cast<double>(time.day)) + std::abs(time.seconds) / units::kDay <= 1e9;
+  };
+  const auto is_shift = [&](const TimeShift& shift) {
+    return is_time(shift.from) && std::abs(shift.seconds) <= it.sample_time;
+  };
   const int bits = it.coding.bits;
   require(it.coding.encoding == Encoding::kFloat ? bits == 32 : bits > 0 && 16 % bits == 0,
           "'bits' must be 32 for floats, and 1, 2, 4, 8 or 16 for the other encodings");
   require(it.sample_time >= 1e-13 && it.sample_time <= 1e9,
           "'sample_time' must be positive, from 1e-13 to 1e9 s");
-  require(days <= 1e9, "'start_day' and 'start_seconds' must lie within 1e9 days of MJD 0");
+  require(is_time(it.start), "'start_day' and 'start_seconds' must lie within 1e9 days of MJD 0");
+  require(std::ranges::all_of(it.shifts, is_shift), "'shifts' must be by at most one sample");
   require(it.samples.value_or(0) >= 0 && it.samples.value_or(0) <= kLastSample,
           "'samples' must be from 0 to 2^54");
   require(!it.frequencies.empty() && std::ranges::all_of(it.frequencies, is_frequency),
@@ -157,6 +181,17 @@ Value Observation::header() const {
   header.set("ra", ra).set("dec", dec).set("circular_feeds", circular_feeds);
   header.set("start_day", start.day).set("start_seconds", start.seconds);
   header.set("barycentric", barycentric).set("sample_time", sample_time);
+  if (infinite_frequency) header.set("infinite_frequency", true);
+  if (!shifts.empty()) {
+    Value list = Value::list();
+    for (const auto& [from, by] : shifts) {
+      list.push_back(Value::map().set("day", from.day).set("seconds", from.seconds).set("by", by));
+    }
+    header.set("shifts", list);
+  }
+  if (site) header.set("site", std::vector(site->begin(), site->end()));
+  if (source_dm) header.set("source_dm", *source_dm);
+  if (rm) header.set("rm", *rm);
   if (!cards.is_null()) header.set("cards", cards);
   if (samples) header.set("samples", *samples);
   header.set("frequencies", frequencies).set("channel_width", channel_width);
@@ -168,6 +203,13 @@ Value Observation::header() const {
   if (!is_voltages()) return header.set("products", products);
   header.set("order", kOrderNames.at(static_cast<size_t>(order)));
   return header.set("complex", complex).set("centred", centred);
+}
+
+Mjd Observation::time_of(double sample) const {
+  const Mjd on_grid = start + sample * sample_time;
+  const auto later = std::ranges::partition_point(
+      shifts, [&](const TimeShift& shift) { return on_grid - shift.from >= 0; });
+  return later == shifts.begin() ? on_grid : on_grid + std::prev(later)->seconds;
 }
 
 Observation input_of(const Value& header, const std::vector<std::string>& kinds) {

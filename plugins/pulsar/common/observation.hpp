@@ -1,4 +1,4 @@
-// The headers of pulsar streams. docs/pulsar-timing.md lists their keys.
+// The headers of pulsar streams. docs/pulsar-files.md lists their keys.
 #pragma once
 
 #include <array>
@@ -37,18 +37,28 @@ inline constexpr std::array kEncodingNames{"unsigned", "signed", "offset", "nega
                                            "float"};
 Encoding encoding_named(const std::string& name);
 
+/// A later file need not begin on the first one's grid of samples.
+struct TimeShift {
+  Mjd from;        ///< on the grid; it holds until the next one
+  double seconds;  ///< true time less that of the grid
+};
+
 struct Observation {
   static constexpr double kHighestFrequency = 1e18;
 
   std::string kind = kind::kFilterbank;
   std::string origin;  ///< the first file, for messages
   std::string source, telescope, receiver, backend;
-  double ra = 0, dec = 0;  ///< J2000, radians
+  double ra = 0, dec = 0;  ///< J2000, radians; both 0 if unknown
+  std::optional<std::array<double, 3>> site;  ///< ITRF, metres
+  std::optional<double> source_dm, rm;        ///< of the source, as the file's header gives them
   bool circular_feeds = false;
   Value cards;  ///< for the primary header of an archive, such as the receiver's handedness
 
   Mjd start;  ///< the middle of sample 0
-  bool barycentric = false;
+  std::vector<TimeShift> shifts;  ///< in order of time
+  bool barycentric = false;       ///< times are TDB at the barycentre
+  bool infinite_frequency = false;  ///< of a series: the whole delay of `dm` is out of its times
   double sample_time = 0;
   std::optional<int64_t> samples;  ///< the end of the time axis, gaps included; a pipe has none
 
@@ -84,7 +94,11 @@ struct Observation {
   int codes() const { return polarisations * (is_voltages() && complex ? 2 : 1); }
   /// Intensity is the sum of this many products from the first.
   int intensity_terms() const { return products.starts_with(products::kPowers) ? 2 : 1; }
-  Mjd time_of(double sample) const { return start + sample * sample_time; }
+  bool has_position() const { return ra != 0 || dec != 0; }
+  /// The middle of a sample.
+  Mjd time_of(double sample) const;
+  /// The leading edge of sample 0, which is the epoch that files give.
+  Mjd beginning() const { return start + -sample_time / 2; }
 };
 
 /// The header of a stage's input, which must be of one of these kinds.
