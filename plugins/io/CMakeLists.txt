@@ -1,3 +1,5 @@
+add_subdirectory(../imaging/frames "${CMAKE_CURRENT_BINARY_DIR}/frames")
+
 add_library(fits-file STATIC fits/extension_check.cpp fits/fits_file.cpp)
 target_link_libraries(fits-file PUBLIC plugin-support PkgConfig::Cfitsio)
 
@@ -6,13 +8,17 @@ feedhorn_add_plugin(format-uvfits SOURCES uvfits/header.cpp uvfits/uvfits.cpp LI
 feedhorn_add_plugin(format-rick SOURCES rick/rick.cpp LIBRARIES plugin-support)
 if(TARGET casacore)
   # Not linked to the SDK, which would raise it to C++20: see tables.hpp.
-  add_library(ms-tables STATIC measurement-set/main_table.cpp measurement-set/model_column.cpp
-                               measurement-set/row_scan.cpp measurement-set/subtables.cpp)
+  add_library(ms-tables STATIC measurement-set/main_table.cpp measurement-set/row_scan.cpp
+                               measurement-set/subtables.cpp)
   set_target_properties(ms-tables PROPERTIES CXX_STANDARD 17)
   target_include_directories(ms-tables PRIVATE .. "${PROJECT_SOURCE_DIR}/sdk/include")
   target_link_libraries(ms-tables PRIVATE feedhorn-abi fmt::fmt casacore)
   feedhorn_add_plugin(format-measurement-set SOURCES measurement-set/measurement_set.cpp
                       LIBRARIES plugin-support ms-tables)
+
+  # Writing a model's column.
+  target_sources(ms-tables PRIVATE measurement-set/model_column.cpp)
+  target_sources(format-measurement-set PRIVATE measurement-set/column_writer.cpp)
 endif()
 
 feedhorn_add_plugin(stage-read-visibilities

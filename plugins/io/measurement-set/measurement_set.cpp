@@ -4,12 +4,13 @@
 #include <map>
 #include <memory>
 
+#include "column_writer.hpp"
 #include "common/sky_text.hpp"
 #include "feedhorn/format.hpp"
 #include "feedhorn/visibility_column.hpp"
 #include "feedhorn/visibility_file.hpp"
 #include "io/selection.hpp"
-#include "spool.hpp"
+#include "naming_the_file.hpp"
 #include "tables.hpp"
 
 namespace feedhorn::ms {
@@ -24,10 +25,11 @@ class MeasurementSet {
             .folder_holds = "table.dat"};
   }
 
-  MeasurementSet(Host /*host*/, const Value& parameters) : path_(parameters["path"].text()) {}
+  MeasurementSet(Host host, const Value& parameters)
+      : host_(host), path_(parameters["path"].text()) {}
 
   Value inspect() const {
-    return naming_the_file([&] {
+    return naming_the_file(path_, [&] {
       const auto table = open_table(path_);
       const Table& main = *table;
       const Instrument instrument = read_instrument(main);
@@ -69,7 +71,7 @@ class MeasurementSet {
 
   void read(const fh_raw_rows& request) {
     const Window& window = windows_.at(request.window);
-    naming_the_file([&] {
+    naming_the_file(path_, [&] {
       if (!open_) open_ = open_table(path_);
       read_rows(*open_, column_, window, request);
       // A long list of inputs would otherwise run out of descriptors.
@@ -78,59 +80,31 @@ class MeasurementSet {
   }
 
   void read_uvw(const fh_raw_rows& request) {
-    naming_the_file([&] {
+    naming_the_file(path_, [&] {
       if (!open_) open_ = open_table(path_);
       ms::read_uvw(*open_, windows_.at(request.window), request);
     });
   }
 
-  void put(const fh_raw_rows& request) {
-    if (!spool_) spool_ = std::make_unique<Spool>(path_);
-    spool_->put(request, std::ssize(windows_.at(request.window).setup.frequencies));
-  }
+  void put(const fh_raw_rows& request) { writer_->put(request); }
 
   void commit() {
-    if (!spool_) return;
     open_.reset();
-    spool_->expect_room(bytes_to_add());
-    try {
-      update_column(path_, column_, [&](Table& main) {
-        spool_->replay(
-            [&](const fh_raw_rows& piece, const std::vector<std::complex<double>>& values) {
-              write_model(main, column_, windows_.at(piece.window), piece.first_row, piece.rows,
-                          values.data());
-            });
-      });
-    } catch (const std::exception& error) {
-      throw Error(fmt::format("cannot write {} in {}: {}", column_, path_, error.what()));
-    }
-    spool_.reset();
+    writer_->commit();
   }
 
  private:
-  uint64_t bytes_to_add() const {
-    const auto main = open_table(path_);
-    if (std::ranges::count(data_columns(*main), column_) != 0) return 0;
-    uint64_t bytes = 0;
-    for (const auto& [id, rows] : Census(*main).rows_of_description) {
-      const Setup setup = read_setup(*main, id);
-      bytes +=
-          sizeof(std::complex<float>) * rows * setup.frequencies.size() * setup.correlations.size();
-    }
-    return bytes;
-  }
-
   Value select_rows(const Value& selection, bool to_write) {
-    const auto table = naming_the_file([&] { return open_table(path_); });
+    const auto table = naming_the_file(path_, [&] { return open_table(path_); });
     const Table& main = *table;
     refuse_overrides(path_, selection);
     if (to_write) {
       column_ = selection["column"].text();
-      naming_the_file([&] { check_model_column(main, column_); });
+      writer_ = std::make_unique<ColumnWriter>(host_, path_, main, selection, windows_);
     } else {
       choose_column(main, selection);
     }
-    const Census census = naming_the_file([&] {
+    const Census census = naming_the_file(path_, [&] {
       check_not_truncated(main, column_);
       return Census(main);
     });
@@ -138,7 +112,7 @@ class MeasurementSet {
     for (const auto& [id, rows] : census.rows_of_field) fields.insert(id);
     const int64_t field_id = choose_field(path_, selection, fields);
 
-    std::map<int, Window> by_description = naming_the_file([&] {
+    std::map<int, Window> by_description = naming_the_file(path_, [&] {
       return scan_rows(main, census, static_cast<int>(field_id), selection["part"].integer(),
                        selection["parts"].integer(), !to_write);
     });
@@ -146,7 +120,7 @@ class MeasurementSet {
     for (const auto& [id, window] : by_description) present.insert(window.setup.window);
     const std::set<int64_t> chosen = choose_windows(path_, selection, present);
 
-    return naming_the_file([&] {
+    return naming_the_file(path_, [&] {
       windows_.clear();
       Value summaries = Value::list();
       for (auto& [id, window] : by_description) {
@@ -176,21 +150,6 @@ class MeasurementSet {
     });
   }
 
-  template <class Work>
-  std::invoke_result_t<Work> naming_the_file(const Work& work) const {
-    try {
-      return work();
-    } catch (const BadInput& error) {
-      throw BadInput(fmt::format("{}: {}", path_, error.what()));
-    } catch (const std::bad_alloc&) {
-      throw;
-    } catch (const std::exception& error) {
-      throw BadInput(
-          fmt::format("{}: the set is damaged or truncated, or casacore cannot read it: {}", path_,
-                      error.what()));
-    }
-  }
-
   void choose_column(const Table& main, const Value& selection) {
     const std::vector<std::string> columns = data_columns(main);
     const auto exists = [&](const std::string& name) {
@@ -204,11 +163,12 @@ class MeasurementSet {
     }
   }
 
+  Host host_;
   std::string path_;
   std::string column_;
   std::vector<Window> windows_;
   std::shared_ptr<const Table> open_;
-  std::unique_ptr<Spool> spool_;
+  std::unique_ptr<ColumnWriter> writer_;
 };
 
 }  // namespace

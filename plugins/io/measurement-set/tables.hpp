@@ -2,9 +2,7 @@
 // behind this header are C++17 and the plugin sees no casacore type whole.
 #pragma once
 
-#include <complex>
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -98,15 +96,5 @@ void read_rows(const Table& main, const std::string& column, const Window& windo
                const fh_raw_rows& request);
 
 void read_uvw(const Table& main, const Window& window, const fh_raw_rows& request);
-
-// Writing a model.
-
-void check_model_column(const Table& main, const std::string& column);
-/// Locks the set, adds the column if it is missing, and lets `write` fill it.
-void update_column(const std::string& path, const std::string& column,
-                   const std::function<void(Table&)>& write);
-/// `stokes_i` is [row][channel].
-void write_model(Table& main, const std::string& column, const Window& window, int64_t first_row,
-                 int64_t rows, const std::complex<double>* stokes_i);
 
 }  // namespace feedhorn::ms
