@@ -1,3 +1,7 @@
+add_library(pulsar-flagging STATIC flagging/channel_flags.cpp flagging/flag_map.cpp flagging/mask.cpp
+  flagging/rfifind.cpp)
+target_link_libraries(pulsar-flagging PUBLIC pulsar-common)
+
 # Host code is compiled once, and linked with each device's kernels.
 add_library(channels-host OBJECT channels/blocks.cpp channels/history.cpp)
 add_library(incoherent-host OBJECT dedisp/incoherent.cpp)
@@ -9,7 +13,7 @@ endforeach()
 
 function(add_search_kernels device suffix support)
   add_library(channels-${device} STATIC channels/kernels_${suffix} $<TARGET_OBJECTS:channels-host>)
-  target_link_libraries(channels-${device} PUBLIC pulsar-common ${support})
+  target_link_libraries(channels-${device} PUBLIC pulsar-flagging ${support})
   add_library(condition-${device} STATIC condition/kernels_${suffix})
   add_library(incoherent-${device} STATIC dedisp/dedisperser_${suffix} $<TARGET_OBJECTS:incoherent-host>)
   add_library(boxcars-${device} STATIC find-pulses/boxcars_${suffix})

@@ -1,77 +1,15 @@
 #include "pulsar/search/condition/bandpass.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "common/loops.hpp"
-#include "pulsar/search/condition/flagging.hpp"
 
 namespace feedhorn::pulsar::search {
 namespace {
 
-constexpr int kMostCells = 32;
 constexpr int64_t kLeastCellSamples = 128;
 /// A shorter block keeps the scaling of the one before it.
 constexpr int64_t kLeastMeasured = 1024;
-
-using CellValues = std::array<float, kMostCells>;
-
-/// The unused values must be infinite.
-FH_PORTABLE float median_of(const CellValues& values, int count) {
-  float median = -INFINITY;
-  for (int i = 0; i < count; ++i) {
-    int below = 0;
-    for (const float value : values) below += value < values[i] ? 1 : 0;
-    if (below <= count / 2) median = std::max(median, values[i]);
-  }
-  return median;
-}
-
-FH_PORTABLE ChannelMeasure measure_of(const float* moments, int64_t channels, int cells) {
-  CellValues means;
-  CellValues variances;
-  CellValues correlations;
-  for (int i = 0; i < kMostCells; ++i) means[i] = variances[i] = correlations[i] = INFINITY;
-  int used = 0;
-  float samples = 0;
-  float all_variances = 0;
-  float all_steps = 0;
-  float silent_level = INFINITY;
-  for (int cell = 0; cell < cells; ++cell) {
-    const float* at = moments + int64_t{cell} * kMoments * channels;
-    const float count = at[kCount * channels];
-    if (count < 2) continue;
-    const float mean = at[kSum * channels] / count;
-    const float variance = (at[kSquares * channels] - mean * at[kSum * channels]) / (count - 1);
-    if (variance == 0) silent_level = std::min(silent_level, at[kPivot * channels]);
-    if (!(variance > 0 && variance < INFINITY)) continue;
-    means[used] = at[kPivot * channels] + mean;
-    correlations[used] = 1 - at[kSteps * channels] / (2 * (count - 1) * variance);
-    variances[used++] = variance;
-    samples += count;
-    all_variances += variance;
-    all_steps += at[kSteps * channels] / (count - 1);
-  }
-  if (used == 0) return {};
-  const float mean = median_of(means, used);
-  const float variance = median_of(variances, used);
-  // A channel that dies within the block would leave a deep step in it.
-  if (silent_level < mean - 3 * std::sqrt(variance)) return {};
-  float scatter = 0;
-  for (int i = 0; i < used; ++i) {
-    means[i] =
-        (means[i] - mean) * (means[i] - mean) * samples / static_cast<float>(used) / variance;
-    scatter += means[i];
-  }
-  const auto cell_count = static_cast<float>(used);
-  return {mean,
-          variance,
-          all_variances / cell_count / variance,
-          scatter / cell_count,
-          1 - all_steps / (2 * all_variances),
-          median_of(means, used),
-          median_of(correlations, used)};
-}
 
 /// The scaling stays as it is until the channel has drifted well away from it. To follow it more
 /// closely would take power out of slow pulsars and broad bursts.

@@ -7,17 +7,6 @@
 
 namespace feedhorn::pulsar::search {
 
-/// What one block says of one channel. Medians over cells keep a burst out of the first two.
-struct ChannelMeasure {
-  float mean = 0;
-  float variance = 0;     ///< zero for a channel without noise
-  float spikiness = 0;    ///< the cells' mean variance over their median
-  float wander = 0;       ///< the variance of their means over that which white noise gives
-  float correlation = 0;  ///< between neighbouring samples
-  /// As the last two, but medians over the cells, so only of what lasts for most of the block.
-  float lasting_wander = 0, lasting_correlation = 0;
-};
-
 struct ChannelState {
   float mean = 0, deviation = 0;  ///< the scaling in force; zero until the channel was first good
   int32_t masked = 0;

@@ -4,22 +4,13 @@
 #include <cmath>
 
 #include "pulsar/search/channels/kernels.hpp"
+#include "pulsar/search/flagging/channel_measures.hpp"
 
 namespace feedhorn::pulsar::search {
 
 /// The conditioned bytes reach from 10 standard deviations below the mean to 31 above it.
 inline constexpr float kRestLevel = 64;
 inline constexpr float kNoiseLevel = 6;
-
-/// Sums over the finite samples x of one cell, a stretch of time. Each is a row of channels.
-enum Moment : uint8_t {
-  kPivot,  ///< the first of them, which is taken off all
-  kCount,
-  kSum,
-  kSquares,
-  kSteps,  ///< of the squared differences between neighbours
-  kMoments
-};
 
 /// Writes moments[cell][Moment][channel], leaving out the spectra that are `lost`.
 void measure_cells(const Context& context, const Block& block, const uint8_t* lost, int cells,

@@ -18,15 +18,7 @@ __global__ void measure_kernel(const T* __restrict__ data, const uint8_t* __rest
 #pragma unroll 16
   for (int t = 0; t < samples; ++t) {
     const float value = data[t * channels];
-    if (lost[t] != 0) continue;
-    const bool finite = isfinite(value);
-    if (finite && sums[kCount] == 0) sums[kPivot] = value;
-    const float x = finite ? value - sums[kPivot] : 0;
-    sums[kCount] += finite ? 1 : 0;
-    sums[kSum] += x;
-    sums[kSquares] += x * x;
-    sums[kSteps] += (x - last) * (x - last);
-    last = x;
+    if (lost[t] == 0) add_sample(value, sums, last);
   }
   for (int i = 0; i < kMoments; ++i) moments[(blockIdx.y * kMoments + i) * channels + c] = sums[i];
 }
