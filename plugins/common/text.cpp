@@ -26,16 +26,6 @@ void replace_all(std::string& text, std::string_view from, std::string_view to) 
   text = result.append(text, start);
 }
 
-/// Only ASCII matters in names and numbers, so wider UTF-16 characters need not survive.
-std::string narrow_utf16(const std::string& text) {
-  const size_t low = text.starts_with("\xff\xfe") ? 0 : 1;
-  std::string narrow;
-  for (size_t at = 2; at + 1 < text.size(); at += 2) {
-    narrow += text[at + 1 - low] == 0 ? text[at + low] : '?';
-  }
-  return narrow;
-}
-
 std::string read_bytes(const std::string& path, size_t most_mebibytes) {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"),
                                                              std::fclose);
@@ -96,7 +86,8 @@ std::string sexagesimal(double value, char separator, int decimals) {
 
 std::string read_text_file(const std::string& path, size_t most_mebibytes) {
   std::string text = read_bytes(path, most_mebibytes);
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) text = narrow_utf16(text);
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
+    throw BadInput(path + ": this is UTF-16 text; save it as UTF-8");
   replace_all(text, "\xef\xbb\xbf", "");
   replace_all(text, "\r\n", "\n");
   replace_all(text, "\r", "\n");

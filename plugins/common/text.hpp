@@ -22,8 +22,8 @@ std::optional<double> parse_number(std::string_view text);
 /// Hours or degrees as -08:47:43.7. Rounding never leaves 60 seconds.
 std::string sexagesimal(double value, char separator, int decimals);
 
-/// Undoes what editors add: lines end in LF, and UTF-16, byte order marks, no-break spaces and
-/// typographic minus signs are gone. Refuses a file that cannot be read or is past the limit.
+/// Undoes what editors add: lines end in LF, and byte order marks, no-break spaces and typographic
+/// minus signs are gone. Refuses UTF-16, and a file that cannot be read or is past the limit.
 std::string read_text_file(const std::string& path, size_t most_mebibytes);
 
 }  // namespace feedhorn

@@ -1,10 +1,10 @@
 #include "common/text_table.hpp"
 
 #include <gmock/gmock.h>
-#include <unistd.h>
 
 #include <filesystem>
 #include <fstream>
+#include <random>
 
 #include "feedhorn/error.hpp"
 
@@ -15,7 +15,8 @@ using namespace std::string_literals;
 using Rows = std::vector<std::vector<double>>;
 
 Rows read(const std::string& text) {
-  const std::string path = testing::TempDir() + "table-" + std::to_string(getpid()) + ".csv";
+  const std::string path =
+      testing::TempDir() + "table-" + std::to_string(std::random_device()()) + ".csv";
   std::ofstream(path, std::ios::binary) << text;
   const std::shared_ptr<void> remover(nullptr, [&](void*) { std::filesystem::remove(path); });
   Rows rows;
@@ -50,6 +51,7 @@ TEST(TextTable, RefusalsNameTheLineAndTheCause) {
            {"ra_deg,flux,flux\n1,2,3\n", "once"},
            {"ra_deg,flux\n#DIV/0!,2\n", "line 2: ra_deg"},
            {"ra_deg,flux\n", "no rows"},
+           {"\xff\xfer", "this is UTF-16 text; save it as UTF-8"},
        }) {
     EXPECT_THAT([table = text] { read(table); },
                 testing::ThrowsMessage<BadInput>(testing::HasSubstr(cause)));
