@@ -42,6 +42,10 @@ int run_recipe(const RecipeArguments& arguments, bool dry_run) {
   job.run();
   const int status = job.commit();
   if (!speaks) return status;
+  if (const auto& moved = job.session().outputs().moved_aside(); !moved.empty()) {
+    core::tell_user(fmt::format("feedhorn: moved an earlier run's outputs aside, to {}\n",
+                                outputs_in_brief(moved)));
+  }
   const core::Json report = job.report();
   core::tell_user(fmt::format("feedhorn: {} in {:.2f} s; wrote {}\n",
                               core::plain_text(report["status"]), report["seconds"].get<double>(),

@@ -113,10 +113,17 @@ Json summary_of(const Variant& variant) {
   return summary;
 }
 
+/// With comm=single, each process that a launcher started makes a comparison of its own.
+Bindings comm_of(const Recipe& recipe) {
+  const Json comm = recipe.document()["use"].value("comm", Json());
+  const bool single = (comm.is_object() ? comm.value("plugin", Json()) : comm) == "single";
+  return single ? Bindings{{"comm", {.plugin = "single"}}} : Bindings{};
+}
+
 class Comparison {
  public:
-  explicit Comparison(const RecipeArguments& arguments)
-      : arguments_(arguments), session_(catalogue_, {}, 1) {}
+  Comparison(const RecipeArguments& arguments, const Recipe& recipe)
+      : arguments_(arguments), session_(catalogue_, comm_of(recipe), 1) {}
 
   int run(const Recipe& recipe) {
     std::vector<Variant> variants = make_variants(catalogue_, recipe, arguments_.variations);
@@ -144,6 +151,7 @@ class Comparison {
       throw Failure(fmt::format("no variant can run; {}: {}", join(variants[0].settings, " "),
                                 variants[0].reason));
 
+    std::string table;
     if (world().rank() == 0) {
       Json comparison{{"feedhorn_comparison", 1},
                       {"command", arguments_.command},
@@ -152,8 +160,11 @@ class Comparison {
       for (const Variant& variant : variants) comparison["variants"].push_back(summary_of(variant));
       write_text(json_file, json_path, to_text(comparison, 2) + "\n");
       write_text(page_file, stem + ".html", comparison_page(comparison));
-      session_.outputs().commit();
-      fmt::print("{}", comparison_table(comparison));
+      table = comparison_table(comparison);
+    }
+    session_.outputs().commit();
+    if (world().rank() == 0) {
+      fmt::print("{}", table);
       std::fflush(stdout);
       core::tell_user(fmt::format("feedhorn: wrote {}\n", join(session_.outputs().paths())));
     }
@@ -162,8 +173,11 @@ class Comparison {
 
  private:
   const World& world() const { return session_.world(); }
-  JobOptions options() const {
-    return {.threads = arguments_.threads, .command = arguments_.command, .silent = true};
+  JobOptions options() {
+    return {.threads = arguments_.threads,
+            .command = arguments_.command,
+            .silent = true,
+            .discard_for = &session_.outputs()};
   }
 
   /// Also finds out whether the variant can run, and how its results differ from the first's.
@@ -172,6 +186,7 @@ class Comparison {
     bool running = false;
     try {
       Job job(catalogue_, variant.recipe, options());
+      session_.outputs().check_conflicts();
       running = true;
       job.run(results.observer());
       for (const std::string& warning : job.session().console().warnings())
@@ -179,6 +194,8 @@ class Comparison {
     } catch (const Failure& failure) {
       // Past the dry run, a rank may fail alone.
       if (running && world().ranks() > 1) throw;
+      // A conflict is no fault of one variant's, and ends the comparison.
+      session_.outputs().check_conflicts();
       variant.reason = failure.what();
       wait_for_all_to_fail(failure);
       return;
@@ -212,7 +229,8 @@ class Comparison {
 }  // namespace
 
 int compare_variants(const RecipeArguments& arguments) {
-  return Comparison(arguments).run(load_recipe(arguments));
+  const Recipe recipe = load_recipe(arguments);
+  return Comparison(arguments, recipe).run(recipe);
 }
 
 }  // namespace feedhorn::app

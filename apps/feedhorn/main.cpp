@@ -12,8 +12,8 @@
 #include "failure.hpp"
 #include "listings.hpp"
 #include "machine.hpp"
-#include "outputs.hpp"
 #include "plugin_tools.hpp"
+#include "stop_signals.hpp"
 #include "wording.hpp"
 #include "world.hpp"
 
@@ -126,7 +126,7 @@ void flush_standard_output() {
 
 int main(int argc, char** argv) try {
   occupy_closed_standard_streams();
-  core::Outputs::clean_up_on_signals();
+  core::clean_up_on_signals();
   // A file size limit should fail the write, and so clean up, rather than kill the process.
   std::signal(SIGXFSZ, SIG_IGN);
   const int status = dispatch(argc, argv);

@@ -124,6 +124,7 @@ int execute(fh_run& run, int threads) {
   job.run();
   const int status = job.commit();
   Json report = job.report();
+  report["moved_aside"] = job.session().outputs().moved_aside();
   for (const auto& [id, stream] : run.streams.kept) report["kept"][id] = describe(stream);
   run.report = to_text(report);
   return status;

@@ -4,10 +4,13 @@
 
 #include <algorithm>
 #include <exception>
+#include <string_view>
 #include <utility>
 
 #include "failure.hpp"
+#include "feedhorn/abi/output_files.h"
 #include "session.hpp"
+#include "stop_signals.hpp"
 
 namespace feedhorn::core {
 namespace {
@@ -56,9 +59,42 @@ struct Instance::Callbacks {
     });
   }
 
+  static fh_status are_discarded(void* host, int32_t* discarded) {
+    return guarded(static_cast<fh_host*>(host), [&](Instance& it) {
+      *discarded = it.session_.outputs().are_discarded() ? 1 : 0;
+    });
+  }
+
+  static fh_status supersede(void* host, const char* path) {
+    return guarded(static_cast<fh_host*>(host),
+                   [&](Instance& it) { it.session_.outputs().supersede(path); });
+  }
+
+  static fh_status require_shared(void* host, const char* path) {
+    return guarded(static_cast<fh_host*>(host),
+                   [&](Instance& it) { it.session_.outputs().require_shared(path); });
+  }
+
+  static void lend_own(Instance& it, std::string_view interface, uint32_t revision,
+                       fh_service& service) {
+    static const fh_output_files_v1 table{sizeof(table), are_discarded, supersede, require_shared};
+    if (interface != FH_OUTPUT_FILES_INTERFACE || revision > 1) {
+      throw Failure(
+          fmt::format("this Feedhorn has no {} interface of revision {}", interface, revision),
+          FH_UNAVAILABLE);
+    }
+    service.table = &table;
+    service.self = &it.host_;
+    service.calls = &it.calls_to_host_;
+  }
+
   static fh_status service(const fh_host* host, const char* role, const char* interface,
                            uint32_t revision, fh_service* service) {
     return guarded(host, [&](Instance& it) {
+      if (std::string_view(role) == FH_OUTPUT_FILES_ROLE) {
+        lend_own(it, interface, revision, *service);
+        return;
+      }
       it.lend(it.session_.service(role, it.device()), interface, revision, *service);
       it.session_.note_request(role);
     });
@@ -72,8 +108,9 @@ struct Instance::Callbacks {
   }
 
   static fh_status output(const fh_host* host, const char* path, const char** temporary) {
-    return guarded(host,
-                   [&](Instance& it) { *temporary = it.session_.outputs().add(path).c_str(); });
+    return guarded(host, [&](Instance& it) {
+      *temporary = it.session_.outputs().add(path, it.label_).c_str();
+    });
   }
 
   static fh_status report(const fh_host* host, const fh_value** report) {
@@ -96,7 +133,7 @@ struct Instance::Callbacks {
   }
 
   static int32_t hold_signals(const fh_host* /*host*/, int32_t hold) {
-    return Outputs::hold_signals(hold != 0) ? 1 : 0;
+    return core::hold_signals(hold != 0) ? 1 : 0;
   }
 
   static int32_t has_failed(const fh_host* /*host*/) {
@@ -118,12 +155,24 @@ Instance::Instance(Session& session, const PluginEntry& entry, Json parameters, 
   entry_ = &entry;
   label_ = std::move(label);
   parameters_ = std::move(parameters);
+  reserve_paths();
   const Clock::time_point start = Clock::now();
   const fh_plugin& plugin = entry.load();
   check(contain_exceptions(
       [&] { return plugin.create(&host_, AbiValue(parameters_).get(), &self_); }));
   plugin_ = &plugin;
   add_host_time("start-up", seconds_since(start));
+}
+
+// Plugins need not say which files they read, but their parameters do.
+void Instance::reserve_paths() {
+  for (const Json& declaration : entry_->parameters) {
+    const std::string name = declaration.at("name");
+    if (declaration.at("type") != "path" || name == "prefix") continue;
+    // This visits a list's items, a lone value once, and null never.
+    for (const Json& path : parameters_.value(name, Json()))
+      session_.outputs().reserve(path, label_);
+  }
 }
 
 Instance::~Instance() {

@@ -49,6 +49,7 @@ class Instance {
 
  private:
   struct Callbacks;
+  void reserve_paths();
   void add_time(const std::string& phase, double seconds);
   void lend(const std::shared_ptr<Instance>& provider, const char* interface, uint32_t revision,
             fh_service& service);
@@ -61,6 +62,7 @@ class Instance {
   Json parameters_;
   fh_host host_;
   uint64_t calls_ = 0;
+  uint64_t calls_to_host_ = 0;
   double seconds_ = 0;
   /// Held so that each outlives this instance.
   std::vector<std::shared_ptr<Instance>> providers_;

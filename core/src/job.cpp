@@ -43,11 +43,19 @@ Job::Job(const Catalogue& catalogue, Recipe recipe, JobOptions options)
       options_(std::move(options)),
       started_(utc_now()),
       session_(catalogue, recipe_.bindings(), options_.threads, options_.silent),
-      pipeline_(session_, options_.stages.empty() ? recipe_.stages() : options_.stages) {
+      pipeline_(prepared_session(), options_.stages.empty() ? recipe_.stages() : options_.stages) {
   session_.extend_report = [this](Json& report) { extend(report); };
   if (!options_.report_path.empty()) {
-    report_temporary_ = session_.outputs().add(options_.report_path);
+    report_temporary_ = session_.outputs().add(options_.report_path, kRunReport);
+    session_.outputs().check_conflicts();
   }
+}
+
+Session& Job::prepared_session() {
+  session_.require_launched_ranks();
+  if (options_.discard_for != nullptr) session_.outputs().discard_for(*options_.discard_for);
+  recipe_.protect_file(session_.outputs());
+  return session_;
 }
 
 void Job::extend(Json& report) const {
@@ -91,12 +99,9 @@ void Job::run(const Observer& observer) {
 
 int Job::commit() {
   const World& world = session_.world();
-  if (world.rank() == 0) {
-    if (!report_temporary_.empty())
-      write_text(report_temporary_, options_.report_path, to_text(report(), 2) + "\n");
-    session_.outputs().commit();
-  }
-  // Also keeps the other ranks from cleaning up before the files are renamed.
+  if (world.rank() == 0 && !report_temporary_.empty())
+    write_text(report_temporary_, options_.report_path, to_text(report(), 2) + "\n");
+  session_.outputs().commit();
   return world.max(session_.unconverged() ? 1 : 0) > 0 ? 3 : 0;
 }
 

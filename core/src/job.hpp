@@ -16,6 +16,7 @@ struct JobOptions {
   std::string command = {};            ///< as the user typed it, for the record
   bool silent = false;                 ///< warnings are only kept
   std::vector<StageSpec> stages = {};  ///< if any, in place of the recipe's
+  Outputs* discard_for = nullptr;      ///< see Outputs::discard_for
 };
 
 class Job {
@@ -34,6 +35,8 @@ class Job {
   const Pipeline& pipeline() const { return pipeline_; }
 
  private:
+  /// Does what must come before the first stage is created.
+  Session& prepared_session();
   void extend(Json& report) const;
   void gather_ranks();
 

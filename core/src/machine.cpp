@@ -4,6 +4,7 @@
 #include <link.h>
 #include <sched.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
 #include <fstream>
@@ -20,6 +21,15 @@ std::string field_of(const char* path, const char* key) {
     if (line.starts_with(key) && start != std::string::npos) return line.substr(start);
   }
   return "";
+}
+
+/// The value of the first of these environment variables that is set, or -1.
+int first_number_of(std::initializer_list<const char*> names) {
+  for (const char* name : names) {
+    if (const char* value = std::getenv(name))
+      return static_cast<int>(std::strtol(value, nullptr, 10));
+  }
+  return -1;
 }
 
 /// The program or the shared library that holds this code.
@@ -63,11 +73,14 @@ double core_quota() {
 }
 
 int launcher_rank() {
-  for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"}) {
-    if (const char* value = std::getenv(name))
-      return static_cast<int>(std::strtol(value, nullptr, 10));
-  }
-  return -1;
+  return first_number_of({"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "PMI_ID"});
+}
+
+int launcher_size() {
+  if (launcher_rank() < 0) return 0;
+  return std::max(launcher_rank() + 1,
+                  first_number_of({"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MPI_LOCALNRANKS",
+                                   "SLURM_STEP_NUM_TASKS"}));
 }
 
 std::string processor_name() { return field_of("/proc/cpuinfo", "model name"); }

@@ -19,6 +19,8 @@ std::vector<double> allowed_cores(int process);
 double core_quota();
 /// The rank that an MPI launcher gave this process, or -1.
 int launcher_rank();
+/// How many processes an MPI launcher started, at least; 0 without a launcher.
+int launcher_size();
 
 std::string processor_name();
 uint64_t peak_resident_bytes();

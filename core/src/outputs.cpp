@@ -3,122 +3,210 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <array>
-#include <atomic>
 #include <cerrno>
-#include <csignal>
 #include <cstring>
 #include <exception>
-#include <filesystem>
 #include <fstream>
+#include <random>
 
 #include "failure.hpp"
+#include "stop_signals.hpp"
 
 namespace feedhorn::core {
 namespace {
 
 namespace fs = std::filesystem;
 
-// A signal handler can take no lock and walk no container.
-std::array<std::atomic<const char*>, 4096> pending_files;
-std::atomic<unsigned> files_named;
-std::atomic<bool> holding_signals;
-std::atomic<int> held_signal;
-
-void swap_pending(const char* from, const char* to) {
-  for (auto& slot : pending_files) {
-    const char* expected = from;
-    if (slot.compare_exchange_strong(expected, to)) return;
-  }
-}
-
-void remove_pending_and_die(int signal) {
-  if (holding_signals && (held_signal.exchange(signal) != SIGINT || signal != SIGINT)) return;
-  Outputs::remove_pending();
-  std::signal(signal, SIG_DFL);
-  std::raise(signal);
-}
-
+/// Empty for a pipe, which no output can replace.
 fs::path normal_form(const std::string& path) {
   std::error_code ignored;
-  return fs::weakly_canonical(fs::absolute(path), ignored);
+  const fs::path normal = fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+  return normal.has_filename() ? normal : normal.parent_path();
 }
+
+Failure cannot_write(const std::string& path, const std::string& reason,
+                     fh_status status = FH_BAD_INPUT) {
+  return Failure(fmt::format("cannot write {}: {}", path, reason), status);
+}
+
+/// Random, since jobs in containers or on other nodes can have this process's id. 53 bits, so that
+/// ranks can pass it as a double.
+uint64_t random_tag() {
+  std::random_device source;
+  return std::uniform_int_distribution<uint64_t>(0, (uint64_t{1} << 53) - 1)(source);
+}
+
+bool is_taken(const std::string& path) {
+  std::error_code ignored;
+  return fs::exists(fs::symlink_status(path, ignored));
+}
+
+/// Renames that are undone unless `keep` is reached.
+class Renames {
+ public:
+  Renames() = default;
+  Renames(const Renames&) = delete;
+  Renames& operator=(const Renames&) = delete;
+  ~Renames() {
+    for (; !done_.empty(); done_.pop_back()) {
+      const Step& step = done_.back();
+      std::rename(step.to.c_str(), step.from.c_str());
+      std::rename(step.spare.c_str(), step.to.c_str());
+    }
+  }
+
+  /// `spare` is a free name. A file at `to` stays linked there, if the file system has hard links.
+  void add(const std::string& from, const std::string& to, const std::string& spare) {
+    std::error_code ignored;
+    fs::create_hard_link(to, spare, ignored);
+    if (std::rename(from.c_str(), to.c_str()) != 0) {
+      const std::string reason = std::strerror(errno);
+      unlink(spare.c_str());
+      throw cannot_write(to, reason, FH_FAILED);
+    }
+    done_.push_back({from, to, spare});
+  }
+
+  void keep() {
+    for (const Step& step : done_) unlink(step.spare.c_str());
+    done_.clear();
+  }
+
+ private:
+  struct Step {
+    std::string from, to, spare;
+  };
+  std::vector<Step> done_;
+};
 
 }  // namespace
 
-void Outputs::remove_pending() {
-  for (auto& slot : pending_files) {
-    if (const char* path = slot.load()) unlink(path);
-  }
-}
+Outputs::Outputs() : tag_(random_tag()) {}
 
 Outputs::~Outputs() {
-  if (shared_tag_ && std::uncaught_exceptions() > 0) {
-    // Moving a deque keeps its names where pending_files points.
+  if (world_.ranks() > 1 && std::uncaught_exceptions() > 0) {
+    // Moving a deque keeps its names where the list of temporary files points.
     static std::deque<std::deque<File>> abandoned;
     abandoned.push_back(std::move(files_));
     return;
   }
   for (const File& file : files_) {
     unlink(file.temporary.c_str());
-    swap_pending(file.temporary.c_str(), nullptr);
+    forget_temporary(file.temporary.c_str());
   }
 }
 
-void Outputs::clean_up_on_signals() {
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
-    // Under nohup the signal is ignored, and must stay so.
-    if (std::signal(signal, remove_pending_and_die) == SIG_IGN) std::signal(signal, SIG_IGN);
-  }
+void Outputs::share_with_ranks(const World& world) {
+  world_ = world;
+  tag_ = static_cast<uint64_t>(world_.max(world_.rank() == 0 ? static_cast<double>(tag_) : 0));
 }
 
-bool Outputs::hold_signals(bool hold) {
-  holding_signals = hold;
-  if (!hold && held_signal != 0) remove_pending_and_die(held_signal);
-  return held_signal != 0;
+std::string Outputs::temporary_in(const fs::path& folder) {
+  return folder / fmt::format(".feedhorn-{:014x}-{}.part", tag_, names_made_++);
 }
 
-const std::string& Outputs::add(const std::string& path) {
-  const auto refuse = [&](const std::string& reason) {
-    return Failure(fmt::format("cannot write {}: {}", path, reason));
-  };
+const std::string& Outputs::add(const std::string& path, const std::string& writer) {
   const fs::path folder = fs::absolute(path).parent_path();
   const fs::path target = normal_form(path);
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
-  if (error == std::errc::filename_too_long) throw refuse(error.message());
-  if (fs::exists(status) && !fs::is_regular_file(status)) throw refuse("it is not a plain file");
-  if (!fs::is_directory(folder, error)) throw refuse("no such folder: " + folder.string());
-  if (access(folder.c_str(), W_OK) != 0) throw refuse(std::strerror(errno));
-  if (!targets_.insert(target.string()).second) throw refuse("two outputs have this name");
-  for (const std::string& input : inputs_) {
-    if ((target / "").string().starts_with((normal_form(input) / "").string())) {
-      throw refuse("that would change the input " + input);
-    }
-  }
-  const fs::path temporary =
-      folder / fmt::format(".feedhorn-{}-{}.part", shared_tag_.value_or(getpid()), files_named++);
-  const File& file = files_.emplace_back(File{path, temporary.string()});
-  swap_pending(nullptr, file.temporary.c_str());
+  if (error == std::errc::filename_too_long) throw cannot_write(path, error.message());
+  if (fs::exists(status) && !fs::is_regular_file(status))
+    throw cannot_write(path, "it is not a plain file");
+  if (!fs::is_directory(folder, error))
+    throw cannot_write(path, "no such folder: " + folder.string());
+  if (access(folder.c_str(), W_OK) != 0) throw cannot_write(path, std::strerror(errno));
+  if (!targets_.insert(target).second) throw cannot_write(path, "two outputs have this name");
+  if (const std::string input = input_in_the_way(target); !input.empty())
+    throw cannot_write(path, input);
+  if (kept_ != nullptr) kept_->reserve(path, writer);
+  const File& file = files_.emplace_back(File{path, target, writer, temporary_in(folder)});
+  add_temporary(file.temporary.c_str());
   return file.temporary;
 }
 
-// A pipe has no normal form, and no output can replace it.
 void Outputs::protect(const std::string& input) {
-  if (!normal_form(input).empty()) inputs_.push_back(input);
+  if (kept_ != nullptr) kept_->protect(input);
+  if (const fs::path normal = normal_form(input); !normal.empty()) inputs_.emplace(normal, input);
+}
+
+void Outputs::reserve(const std::string& path, const std::string& user) {
+  if (kept_ != nullptr) kept_->reserve(path, user);
+  users_[normal_form(path)].insert(user);
+}
+
+std::string Outputs::input_in_the_way(const fs::path& target) const {
+  for (fs::path place = target; place.has_relative_path(); place = place.parent_path()) {
+    if (inputs_.contains(place)) return "that would change the input " + inputs_.at(place);
+  }
+  return "";
+}
+
+std::string Outputs::obstacle_to(const fs::path& target, const std::string& writer) const {
+  if (std::string input = input_in_the_way(target); !input.empty()) return input;
+  if (!users_.contains(target)) return "";
+  for (const std::string& user : users_.at(target)) {
+    if (user != writer) return user + " uses that file; choose another name";
+  }
+  return "";
+}
+
+void Outputs::check_conflicts() const {
+  for (const File& file : files_) {
+    const std::string obstacle = obstacle_to(file.target, file.writer);
+    if (!obstacle.empty()) throw cannot_write(file.path, obstacle);
+  }
+}
+
+void Outputs::require_shared(const std::string& path) {
+  if (world_.ranks() == 1) return;
+  std::error_code ignored;
+  const fs::path whole = fs::absolute(path);
+  const fs::path folder = fs::is_directory(whole, ignored) ? whole : whole.parent_path();
+  // The first rank makes a file that the others look for.
+  const std::string probe = temporary_in(folder);
+  const SignalsDeferred until_removed;
+  const bool first = world_.rank() == 0;
+  const auto error = static_cast<int>(world_.max(first && !std::ofstream(probe) ? errno : 0));
+  const auto apart = static_cast<int>(world_.max(is_taken(probe) ? 0 : world_.rank()));
+  if (first) unlink(probe.c_str());
+  if (error != 0) throw cannot_write("in " + folder.string(), std::strerror(error));
+  if (apart > 0) {
+    throw Failure(fmt::format(
+        "the ranks write together in {}, but rank {} sees another folder there than rank 0 does, "
+        "as on a node's own disk; use a folder that all nodes share",
+        folder.string(), apart));
+  }
 }
 
 void Outputs::commit() {
+  check_conflicts();
+  // Every rank removes the temporary files at a signal, so all defer before the first renames.
+  const SignalsDeferred until_renamed;
+  world_.max(0);
+  if (world_.rank() == 0) rename_all();
+  world_.max(0);
+}
+
+void Outputs::rename_all() {
   for (const File& file : files_) {
     if (access(file.temporary.c_str(), F_OK) != 0) {
       throw Failure(file.path + " was promised by a stage but not written", FH_FAILED);
     }
   }
-  for (const File& file : files_) {
-    if (std::rename(file.temporary.c_str(), file.path.c_str()) != 0) {
-      throw Failure(fmt::format("cannot write {}: {}", file.path, std::strerror(errno)), FH_FAILED);
-    }
+  Renames renames;
+  for (const std::string& path : superseded_) {
+    const fs::path target = normal_form(path);
+    if (!is_taken(path) || targets_.contains(target) || !obstacle_to(target, "").empty()) continue;
+    std::string aside = path + ".previous";
+    for (int n = 2; is_taken(aside) || targets_.contains(normal_form(aside)); ++n)
+      aside = fmt::format("{}.previous{}", path, n);
+    renames.add(path, aside, temporary_in(fs::absolute(path).parent_path()));
+    moved_aside_.push_back(aside);
   }
+  for (const File& file : files_)
+    renames.add(file.temporary, file.path, temporary_in(fs::path(file.temporary).parent_path()));
+  renames.keep();
 }
 
 std::vector<std::string> Outputs::paths() const {
@@ -131,8 +219,7 @@ void write_text(const std::string& path, const std::string& name, const std::str
   std::ofstream file(path);
   file << text;
   file.close();
-  if (!file)
-    throw Failure(fmt::format("cannot write {}: {}", name, std::strerror(errno)), FH_FAILED);
+  if (!file) throw cannot_write(name, std::strerror(errno), FH_FAILED);
 }
 
 }  // namespace feedhorn::core

@@ -3,51 +3,77 @@
 
 #include <cstdint>
 #include <deque>
-#include <optional>
+#include <filesystem>
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
+
+#include "world.hpp"
 
 namespace feedhorn::core {
 
 class Outputs {
  public:
-  Outputs() = default;
+  Outputs();
   Outputs(const Outputs&) = delete;
   Outputs& operator=(const Outputs&) = delete;
   /// Removes what was not committed. If a failure is in flight and other ranks may still be
-  /// writing, that is left to remove_pending, or they would fail too and hide the cause.
+  /// writing, that is left to remove_temporaries, or they would fail too and hide the cause.
   ~Outputs();
 
-  /// Makes SIGINT, SIGTERM and SIGHUP remove all temporary files. For programs, not libraries.
-  static void clean_up_on_signals();
-
-  /// See fh_host.hold_signals. A second SIGINT is not held, so that Ctrl-C twice always works.
-  static bool hold_signals(bool hold);
-
-  /// Removes the temporary files of the whole process. Safe in a signal handler.
-  static void remove_pending();
-
-  /// The tag goes into the temporary names, and is the same on all ranks of a run.
-  void share_with_ranks(int64_t tag) { shared_tag_ = tag; }
+  /// Collective. From now on all ranks get the same temporary names.
+  void share_with_ranks(const World& world);
+  /// These outputs will not be committed, but those of `kept` will. They must spare every file
+  /// that this run names.
+  void discard_for(Outputs& kept) { kept_ = &kept; }
+  bool are_discarded() const { return kept_ != nullptr; }
 
   /// Checks that `path` can be written, and returns its temporary name. Creates nothing.
-  const std::string& add(const std::string& path);
-  /// From now on, no output may replace this file or land inside this folder.
+  /// `writer` names who asks, such as a stage.
+  const std::string& add(const std::string& path, const std::string& writer = "");
+  /// No output may replace this file or land inside this folder.
   void protect(const std::string& input);
+  /// Only an output of `user` may replace this file.
+  void reserve(const std::string& path, const std::string& user);
+  /// Holds all outputs to `protect` and `reserve`, in whichever order the calls came.
+  void check_conflicts() const;
+
+  /// See fh_output_files_v1.
+  void supersede(const std::string& path) { superseded_.insert(path); }
+  void require_shared(const std::string& path);
+
+  /// Collective. All outputs get their names, or none does.
   void commit();
 
   std::vector<std::string> paths() const;
+  /// The new names of the superseded files that `commit` moved.
+  const std::vector<std::string>& moved_aside() const { return moved_aside_; }
 
  private:
   struct File {
     std::string path;
+    std::filesystem::path target;  ///< absolute, and without links
+    std::string writer;
     std::string temporary;
   };
-  std::optional<int64_t> shared_tag_;
-  std::set<std::string> targets_;
+
+  std::string temporary_in(const std::filesystem::path& folder);
+  // Each says why the file may not be replaced, or gives "".
+  std::string input_in_the_way(const std::filesystem::path& target) const;
+  std::string obstacle_to(const std::filesystem::path& target, const std::string& writer) const;
+  void rename_all();
+
+  World world_;
+  uint64_t tag_;
+  uint64_t names_made_ = 0;
+  Outputs* kept_ = nullptr;
   std::deque<File> files_;
-  std::vector<std::string> inputs_;
+  std::set<std::filesystem::path> targets_;
+  std::map<std::filesystem::path, std::string> inputs_;  ///< each with the name that was given
+  std::map<std::filesystem::path, std::set<std::string>> users_;
+  std::set<std::string> superseded_;
+  std::vector<std::string> moved_aside_;
 };
 
 /// `name` is what messages call the file.

@@ -53,6 +53,7 @@ Pipeline::Pipeline(Session& session, const std::vector<StageSpec>& stages) : ses
   for_each_stage([&](size_t i) { wire(i, stages[i]); });
   for_each_stage([&](size_t i) { configure(nodes_[i]); });
   for_each_stage([&](size_t i) { prepare(i); });
+  session_.outputs().check_conflicts();
   check_memory();
   session_.warn_of_idle_backends();
 }

@@ -8,6 +8,7 @@
 
 #include "failure.hpp"
 #include "machine.hpp"
+#include "outputs.hpp"
 #include "wording.hpp"
 
 namespace feedhorn::core {
@@ -87,15 +88,26 @@ std::vector<std::string> Recipe::shipped_names() {
 
 Recipe Recipe::load(const std::string& name_or_path) {
   const std::vector<std::string> shipped = shipped_names();
-  if (std::ranges::count(shipped, name_or_path) != 0) {
-    return {name_or_path, read_json(shipped_folder() / (name_or_path + ".json"))};
-  }
+  const bool is_shipped = std::ranges::count(shipped, name_or_path) != 0;
+  const fs::path file =
+      is_shipped ? shipped_folder() / (name_or_path + ".json") : fs::path(name_or_path);
   std::error_code ignored;
-  require(fs::exists(name_or_path, ignored) && !fs::is_directory(name_or_path, ignored),
+  require(fs::exists(file, ignored) && !fs::is_directory(file, ignored),
           "no such file, and " + unknown_name("shipped recipe", name_or_path, shipped));
-  Json document = read_json(name_or_path);
-  if (document.contains("feedhorn_report")) document = document.value("recipe", Json());
-  return {name_or_path, std::move(document)};
+  Json document = read_json(file);
+  const bool is_report = document.contains("feedhorn_report");
+  Recipe recipe(name_or_path, is_report ? document.value("recipe", Json()) : std::move(document));
+  recipe.file_ = file;
+  recipe.is_from_report_ = is_report;
+  return recipe;
+}
+
+void Recipe::protect_file(Outputs& outputs) const {
+  if (is_from_report_) {
+    outputs.reserve(file_, kRunReport);
+  } else if (!file_.empty()) {
+    outputs.protect(file_);
+  }
 }
 
 Recipe::Recipe(std::string name, Json document)

@@ -10,6 +10,11 @@
 
 namespace feedhorn::core {
 
+class Outputs;
+
+/// As the writer of an output.
+inline constexpr const char* kRunReport = "the run report";
+
 /// What a recipe and the command line say about one role.
 struct Binding {
   std::string plugin = "auto";
@@ -43,6 +48,9 @@ class Recipe {
   void use(const std::vector<std::string>& choices);
 
   const std::string& name() const { return name_; }
+  /// Keeps outputs from replacing the file that the recipe came from. A run's report may replace
+  /// the report that it repeats.
+  void protect_file(Outputs& outputs) const;
   /// With the assignments as the variables' defaults, and the choices in "use".
   const Json& document() const { return document_; }
 
@@ -57,6 +65,8 @@ class Recipe {
   Json variable(const std::string& name, size_t& bytes) const;
 
   std::string name_;
+  std::string file_;  ///< empty if the recipe came as text
+  bool is_from_report_ = false;
   Json document_;
   /// Role -> keys written in the recipe for a plugin that the command line then replaced.
   std::map<std::string, std::vector<std::string>> inherited_keys_;

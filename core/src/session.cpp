@@ -37,9 +37,21 @@ void Session::join_ranks() {
       comm = entry.name;
   }
   world_ = World(*service("comm", "cpu"));
+  outputs_.share_with_ranks(world_);
+}
 
-  if (world_.ranks() > 1)
-    outputs_.share_with_ranks(static_cast<int64_t>(world_.max(world_.rank() == 0 ? getpid() : 0)));
+void Session::require_launched_ranks() {
+  if (world_.ranks() > 1 || launcher_size() <= 1 || bindings_["comm"].plugin == "single") return;
+  const Json comm = service("comm", "cpu")->summary();
+  throw Failure(fmt::format(
+      "the launcher started several processes, but {}, so each would run the whole job and write "
+      "the same files. If they are meant as separate jobs, add --use comm=single. Otherwise {}",
+      comm["plugin"] == "single"
+          ? "this Feedhorn was built without MPI"
+          : comm["results"].value("library", plain_text(comm["plugin"])) + " cannot join them",
+      comm["plugin"] == "single"
+          ? "start one, or build Feedhorn with MPI"
+          : "use that MPI's own mpirun, or an srun --mpi= that it supports (pmix for Open MPI)"));
 }
 
 void Session::share_out_cores() {

@@ -31,6 +31,9 @@ class Session {
   const World& world() const { return world_; }
   bool is_named(const std::string& role) { return bindings_[role].plugin != "auto"; }
 
+  /// Fails if a launcher started several processes that did not become the ranks of one run.
+  void require_launched_ranks();
+
   /// The name of the best device that works here and suits all named backends.
   const std::string& run_device();
   /// The backend of a role for data on `device`; started at the first request.

@@ -11,7 +11,7 @@
 #include "failure.hpp"
 #include "instance.hpp"
 #include "machine.hpp"
-#include "outputs.hpp"
+#include "stop_signals.hpp"
 
 namespace feedhorn::core {
 namespace {
@@ -84,7 +84,7 @@ int report_failure(const char* program, const std::exception& error) {
   const auto* failure = dynamic_cast<const Failure*>(&error);
   const int status = failure == nullptr ? 1 : failure->exit_code();
   const std::string message = fmt::format("{}: error: {}", program, error.what());
-  if (abort_peers != nullptr) abort_peers(status, message.c_str(), Outputs::remove_pending);
+  if (abort_peers != nullptr) abort_peers(status, message.c_str(), remove_temporaries);
   // The ranks have not met yet. If the first failed too, the launcher ends this one meanwhile.
   if (launcher_rank() > 0) std::this_thread::sleep_for(std::chrono::seconds(4));
   tell_user(message + "\n");

@@ -6,10 +6,9 @@ import shutil
 import signal
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
-from driver import BUILD, PROGRAM, image_results, results
+from driver import BUILD, image_results, results
 from observation import SCALE, SIZE, Observation, relative_error
 
 SMALL = {"size": SIZE, "scale": SCALE}
@@ -175,14 +174,14 @@ def test_an_error_on_all_ranks_is_told_once(feedhorn, words, cause):
 
 def test_a_killed_rank_ends_the_job_and_leaves_nothing(feedhorn, tmp_path):
     recipe = probe_recipe(feedhorn, {"packets": 10**6, "pause": "20ms"}, path="out")
-    with subprocess.Popen(feedhorn.on_ranks(3).command("run", recipe), cwd=tmp_path) as job:
+    ranks = feedhorn.on_ranks(3)
+    ranks.launcher += ["sh", "-c", 'echo $$ > "pid-${PMIX_RANK:-$PMI_RANK}" && exec "$@"', "sh"]
+    with subprocess.Popen(ranks.command("run", recipe), cwd=tmp_path) as job:
         while not list(tmp_path.glob(".feedhorn-*")) and job.poll() is None:
             time.sleep(0.01)
-        first_rank = int(next(tmp_path.glob(".feedhorn-*")).name.split("-")[1])
-        assert Path(f"/proc/{first_rank}/exe").resolve() == PROGRAM
-        os.kill(first_rank, signal.SIGKILL)
+        os.kill(int((tmp_path / "pid-0").read_text()), signal.SIGKILL)
         assert job.wait(timeout=60) != 0
-    assert [path.name for path in tmp_path.iterdir()] == [recipe]
+    assert [path.name for path in tmp_path.iterdir() if "pid-" not in path.name] == [recipe]
 
 
 def test_threads_follow_the_cores(feedhorn):

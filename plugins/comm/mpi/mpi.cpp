@@ -57,7 +57,7 @@ class MpiComm {
             .summary = "The ranks that an MPI launcher started",
             .device = "any",
             .priority = -1,
-            .chosen_by = {"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK"}};
+            .chosen_by = {"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK", "PMI_ID"}};
   }
 
   MpiComm(Host host, const Value& /*parameters*/) : host_(host), traffic_(host) {
