@@ -15,7 +15,7 @@
 #include "imaging/sky/source_list.hpp"
 #include "job.hpp"
 #include "parameters.hpp"
-#include "pulsar/common/ephemeris.hpp"
+#include "pulsar/common/par_file.hpp"
 #include "pulsar/common/polyco.hpp"
 #include "pulsar/fldo/candidates.hpp"
 #include "pulsar/formats/summary.hpp"
@@ -99,7 +99,12 @@ void polyco(const Input& input) {
   model.nearest(start).about(model.whole_turn_near(start + 300));
 }
 
-void par(const Input& input) { pulsar::dm_of_par(input.path); }
+void par(const Input& input) {
+  const pulsar::ParFile file(input.path);
+  pulsar::Observation stream;
+  file.describe(stream);
+  file.number({"DM"});
+}
 
 void candidates(const Input& input) {
   pulsar::search::parse_candidates(input.text, {.name = "list", .start = {60000}, .length = 4});

@@ -75,7 +75,8 @@ TEST(Polyco, MovesItsOriginAndFindsWholeTurns) {
 
 TEST(Polyco, StaysExactYearsFromTheEpoch) {
   const Polynomial block = PhaseModel::of_period({50000}, 1 / 641.0625, 0).blocks[0];
-  EXPECT_NEAR(block.phase({60000, 0.5}) - (Turns{553878000320, 0.53125}), 0, 1e-9);
+  // Eight leap seconds lie between.
+  EXPECT_NEAR(block.phase({60000, 0.5}) - (Turns{553878005449, 0.03125}), 0, 1e-9);
 }
 
 TEST(StreamCopy, CopiesJustItsBytesAtAnyAlignment) {

@@ -8,6 +8,7 @@
 
 #include "common/sky_text.hpp"
 #include "pulsar/archive/fits_writer.hpp"
+#include "pulsar/archive/predictor_tables.hpp"
 #include "pulsar/common/dispersion.hpp"
 #include "pulsar/common/telescopes.hpp"
 
@@ -16,16 +17,24 @@ namespace {
 
 std::string or_unknown(const std::string& text) { return text.empty() ? "unknown" : text; }
 
-/// A block about a time that is exact both in a double and in the ten decimals of a polyco, which
-/// still covers the data that it served.
-Polynomial storable(const Polynomial& block, Mjd first, Mjd last) {
-  constexpr double kStep = units::kDay / 1024;
-  const bool endless = block.span >= PhaseModel::kEndless;
-  Mjd middle = endless ? first + (last - first) / 2 : block.middle;
-  middle = Mjd{middle.day} + std::round(middle.seconds / kStep) * kStep;
-  Polynomial moved = block.about(middle);
-  moved.span = (endless ? last - first + 3600 : block.span) + 2 * kStep + 2 / block.spin;
-  return moved;
+/// PSRCHIVE gives each arrival time the archive's telescope and frequency.
+Observation as_timed(Observation it) {
+  if (it.barycentric) {
+    it.telescope = kBarycentreSite;
+    it.site.reset();
+  }
+  if (it.infinite_frequency && it.channels() == 1) it.frequencies = {kInfiniteFrequency};
+  return it;
+}
+
+/// Cross products are conj(a) b of the voltages as stored, unless the input says otherwise.
+Value with_conventions(const Value& given) {
+  Value cards = given.is_null() ? Value::map() : given;
+  if (cards["BE_PHASE"].type() != FH_INTEGER || cards["BE_PHASE"].integer() == 0) {
+    cards.set("BE_PHASE", 1);
+  }
+  if (!cards.has("BE_DCC")) cards.set("BE_DCC", 0);
+  return cards;
 }
 
 }  // namespace
@@ -33,7 +42,7 @@ Polynomial storable(const Polynomial& block, Mjd first, Mjd last) {
 ArchiveWriter::ArchiveWriter(const std::string& temporary, std::string name,
                              Observation observation, PhaseModel model, double dm, int64_t bins)
     : file_(std::make_unique<FitsWriter>(temporary, std::move(name))),
-      observation_(std::move(observation)),
+      observation_(as_timed(std::move(observation))),
       model_(std::move(model)),
       dm_(dm),
       bins_(bins) {
@@ -43,9 +52,25 @@ ArchiveWriter::ArchiveWriter(const std::string& temporary, std::string name,
 
 ArchiveWriter::~ArchiveWriter() = default;
 
+Mjd ArchiveWriter::epoch_of_file() const {
+  // Rounding must not move a start on a whole second into the second before.
+  constexpr double kRounding = 1e-10;
+  const Mjd start = observation_.beginning();
+  const Mjd whole = Mjd{start.day, 0, start.barycentric} + std::round(start.seconds);
+  return std::abs(start - whole) < kRounding ? whole : start;
+}
+
+Mjd ArchiveWriter::epoch_near(Mjd middle) const {
+  const Mjd epoch = model_.whole_turn_near(middle);
+  if (epoch.seconds < units::kDay) return epoch;
+  // No MJD names a time within a leap second.
+  return model_.whole_turn_near(epoch + (1 + 1 / model_.nearest(epoch).frequency(epoch)));
+}
+
 void ArchiveWriter::write_primary() const {
   const Observation& it = observation_;
   const FitsWriter& file = *file_;
+  const Mjd start = epoch_of_file();
   file.call(fits_create_img, BYTE_IMG, 0, nullptr);
   file.text("HDRVER", "6.1");
   file.text("FITSTYPE", "PSRFITS");
@@ -54,14 +79,20 @@ void ArchiveWriter::write_primary() const {
   file.integer("NRCVR", 2);
   file.text("FD_POLN", it.circular_feeds ? "CIRC" : "LIN");
   file.text("BACKEND", or_unknown(it.backend));
-  for (const std::string& key : it.cards.keys()) {
-    const Value& card = it.cards[key];
+  if (it.site) {
+    file.real("ANT_X", (*it.site)[0]);
+    file.real("ANT_Y", (*it.site)[1]);
+    file.real("ANT_Z", (*it.site)[2]);
+  }
+  const Value cards = with_conventions(it.cards);
+  for (const std::string& key : cards.keys()) {
+    const Value& card = cards[key];
     if (card.type() == FH_TEXT) file.text(key.c_str(), card.text());
     if (card.type() == FH_INTEGER) file.integer(key.c_str(), card.integer());
     if (card.type() == FH_REAL) file.real(key.c_str(), card.real());
   }
   file.text("OBS_MODE", "PSR");
-  file.text("DATE-OBS", it.start.date());
+  file.text("DATE-OBS", start.date());
   file.real("OBSFREQ", it.centre() / kMegahertz);
   file.real("OBSBW", it.channel_width * static_cast<double>(it.channels()) / kMegahertz);
   file.integer("OBSNCHAN", it.channels());
@@ -71,10 +102,10 @@ void ArchiveWriter::write_primary() const {
   file.real("EQUINOX", 2000);
   file.text("RA", sexagesimal_text(right_ascension_degrees(it.ra) / 15, false));
   file.text("DEC", sexagesimal_text(it.dec / units::kDegree, true));
-  const double second = std::floor(it.start.seconds);
-  file.integer("STT_IMJD", it.start.day);
+  const double second = std::floor(start.seconds);
+  file.integer("STT_IMJD", start.day);
   file.integer("STT_SMJD", static_cast<int64_t>(second));
-  file.real("STT_OFFS", it.start.seconds - second);
+  file.real("STT_OFFS", start.seconds - second);
 }
 
 void ArchiveWriter::begin_rows() const {
@@ -105,7 +136,7 @@ void ArchiveWriter::begin_rows() const {
   file.integer("NCHAN", it.channels());
   file.real("CHAN_BW", it.channel_width / kMegahertz);
   file.real("DM", dm_);
-  file.real("RM", 0);
+  file.real("RM", it.rm.value_or(0));
   file.integer("NSBLK", 1);
 }
 
@@ -132,13 +163,13 @@ void ArchiveWriter::add(const SubIntegration& row) {
   }
   std::vector<double> megahertz = observation_.frequencies;
   for (double& frequency : megahertz) frequency /= kMegahertz;
-  const Mjd epoch = model_.whole_turn_near(observation_.start + row.middle);
+  const Mjd epoch = epoch_near(observation_.beginning() + row.middle);
   if (rows_ == 0) first_ = epoch + -row.duration;
   last_ = epoch + row.duration;
 
   file_->begin_row(rows_++);
   file_->put(row.duration);
-  file_->put(epoch - observation_.start);
+  file_->put(epoch.nominal_since(epoch_of_file()));
   file_->put(1 / model_.nearest(epoch).frequency(epoch));
   file_->put(megahertz.data(), channels);
   file_->put(row.weights.data(), channels);
@@ -147,52 +178,8 @@ void ArchiveWriter::add(const SubIntegration& row) {
   file_->put(codes.data(), std::ssize(codes));
 }
 
-void ArchiveWriter::write_polycos() const {
-  const std::span used(&model_.nearest(first_), &model_.nearest(last_) + 1);
-  size_t terms = 0;
-  for (const Polynomial& block : used) terms = std::max(terms, block.coefficients.size());
-  const Telescope* telescope = find_telescope(observation_.telescope);
-  std::string site = model_.site;
-  if (site.empty()) site = observation_.barycentric || telescope == nullptr ? "@" : telescope->site;
-  const double reference = model_.reference_frequency;
-
-  FitsWriter& file = *file_;
-  file.begin_table("POLYCO", {{"DATE_PRO", "24A"},
-                              {"POLYVER", "16A"},
-                              {"NSPAN", "1J", "min"},
-                              {"NCOEF", "1I"},
-                              {"NPBLK", "1J"},
-                              {"NSITE", "8A"},
-                              {"REF_FREQ", "1D", "MHz"},
-                              {"PRED_PHS", "1D"},
-                              {"REF_MJD", "1D"},
-                              {"REF_PHS", "1D"},
-                              {"REF_F0", "1D", "Hz"},
-                              {"LGFITERR", "1D"},
-                              {"COEFF", fmt::format("{}D", terms)}});
-  int64_t row = 0;
-  for (const Polynomial& given : used) {
-    Polynomial block = storable(given, first_, last_);
-    block.coefficients.resize(terms);
-    file.begin_row(row++);
-    file.put(observation_.start.date());
-    file.put("Feedhorn");
-    file.put(std::min(std::ceil(block.span / 60), double{INT32_MAX}));
-    file.put(static_cast<double>(terms));
-    file.put(static_cast<double>(used.size()));
-    file.put(site.substr(0, 8));
-    file.put((reference > 0 ? reference : observation_.centre()) / kMegahertz);
-    file.put(0.0);
-    file.put(block.middle.days());
-    file.put(static_cast<double>(block.turns));
-    file.put(block.spin);
-    file.put(-9.0);
-    file.put(block.coefficients.data(), std::ssize(block.coefficients));
-  }
-}
-
 void ArchiveWriter::close() {
-  if (rows_ > 0) write_polycos();
+  if (rows_ > 0) write_predictor_tables(*file_, observation_, model_, first_, last_);
   file_->close();
 }
 

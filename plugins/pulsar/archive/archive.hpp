@@ -15,7 +15,7 @@ class FitsWriter;
 
 /// Bin k begins at phase k / bins, and the delays between channels are left in.
 struct SubIntegration {
-  double middle = 0;                ///< seconds after the observation's start
+  double middle = 0;                ///< seconds after the observation's beginning()
   double duration = 0;              ///< seconds of data
   std::span<const float> profiles;  ///< [polarisation][channel][bin]
   std::span<const float> weights;   ///< [channel]
@@ -25,6 +25,7 @@ class ArchiveWriter {
  public:
   /// `temporary` comes from host.output(name). The observation gives the archive's channels and
   /// products. Each epoch is put on the phase model's whole turn nearest to the middle.
+  /// Barycentred data get the telescope @.
   ArchiveWriter(const std::string& temporary, std::string name, Observation observation,
                 PhaseModel model, double dm, int64_t bins);
   ArchiveWriter(const ArchiveWriter&) = delete;
@@ -36,9 +37,10 @@ class ArchiveWriter {
   void close();
 
  private:
+  Mjd epoch_of_file() const;
+  Mjd epoch_near(Mjd middle) const;
   void write_primary() const;
   void begin_rows() const;
-  void write_polycos() const;
 
   std::unique_ptr<FitsWriter> file_;
   Observation observation_;

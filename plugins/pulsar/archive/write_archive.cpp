@@ -19,7 +19,7 @@ class WriteArchive : public Stage {
   StagePlan configure(const std::vector<Value>& inputs) override {
     folding_ = Folding::of(inputs[0]);
     temporary_ = host_.output(path_);
-    if (folding_.observation.telescope.empty()) {
+    if (folding_.observation.telescope.empty() && !folding_.observation.barycentric) {
       host_.warn(folding_.observation.origin +
                  " names no known telescope, which pdmp and timing need; give telescope=");
     }

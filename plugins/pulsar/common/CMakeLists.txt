@@ -1,4 +1,4 @@
 add_library(pulsar-common STATIC
-  ephemeris.cpp mjd.cpp observation.cpp phase_model.cpp
-  polyco.cpp product_map.cpp text.cpp)
-target_link_libraries(pulsar-common PUBLIC text-table)
+  barycentre.cpp ephemeris.cpp mjd.cpp observation.cpp par_file.cpp phase_model.cpp
+  polyco.cpp predictor.cpp product_map.cpp telescopes.cpp text.cpp)
+target_link_libraries(pulsar-common PUBLIC text-table PRIVATE PkgConfig::Erfa)

@@ -7,12 +7,13 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cmath>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
 
 #include "pulsar/common/dispersion.hpp"
-#include "pulsar/common/polyco.hpp"
+#include "pulsar/common/predictor.hpp"
 #include "pulsar/common/telescopes.hpp"
 
 namespace feedhorn::pulsar {
@@ -20,11 +21,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kMostParMebibytes = 1;
-constexpr size_t kMostLogMebibytes = 64;
-/// tempo2 refuses much shorter blocks; many coefficients follow tight orbits all the same.
-constexpr int kSpanMinutes = 60;
-constexpr int kCoefficients = 15;
+constexpr size_t kMostMebibytes = 64;
+/// Segments of this many seconds, with this many terms, follow the tightest known orbits.
+constexpr double kSegment = 1800;
+constexpr int kTerms = 16;
+/// tempo2 lets its segments overlap by a tenth.
+constexpr double kSegmentStep = 0.9 * kSegment;
+/// Seconds before and after the data, besides a period.
+constexpr double kMargin = 120;
+constexpr double kPipeSeconds = units::kDay / 2;
 
 struct ScratchFolder {
   ScratchFolder() {
@@ -65,8 +70,7 @@ int run_in(const fs::path& folder, std::vector<std::string> words, int& status) 
 }
 
 std::string site_of(const Observation& observation) {
-  if (observation.barycentric) return "@";
-  if (const Telescope* known = find_telescope(observation.telescope)) return known->site;
+  if (observation.barycentric) return kBarycentreSite;
   const std::string& name = observation.telescope;
   const auto is_plain = [](unsigned char c) {
     return std::isalnum(c) != 0 || c == '_' || c == '-';
@@ -76,65 +80,112 @@ std::string site_of(const Observation& observation) {
         "{}: tempo2 needs a site, but the telescope is '{}'; give telescope=", observation.origin,
         name));
   }
-  return name;
+  const Telescope* known = find_telescope(name);
+  // Instruments at one place have clocks of their own, so other names are passed on as they are.
+  return known != nullptr && lower_case(name) == lower_case(known->name) ? known->site : name;
 }
 
 std::string last_words(const fs::path& log) {
   constexpr size_t kShown = 300;
-  const std::string text = read_text_file(log, kMostLogMebibytes);
+  const std::string text = read_text_file(log, kMostMebibytes);
   std::string words;
   for (const std::string_view word : words_of(text)) words += " " + printable(word);
   return words.substr(words.size() - std::min(kShown, words.size()));
 }
 
-}  // namespace
-
-std::string word_of_par(const std::string& path, std::string_view key) {
-  const std::string text = read_text_file(path, kMostParMebibytes);
-  for (const std::string_view line : lines_of(text)) {
-    const std::vector<std::string_view> words = words_of(line);
-    if (words.size() > 1 && upper_case(words[0]) == key) return printable(words[1]);
-  }
-  return "";
+/// Hertz. A time series without a frequency has no delay to allow for.
+double frequency_of(const Observation& observation) {
+  const bool infinite = observation.infinite_frequency || observation.centre() == 0;
+  return infinite ? kInfiniteFrequency : observation.centre();
 }
 
-double dm_of_par(const std::string& path) {
-  const std::string word = word_of_par(path, "DM");
-  const std::optional<double> dm = word.empty() ? 0 : parse_real(word);
-  if (!dm) throw BadInput(fmt::format("{}: DM is '{}', not a number", path, word));
-  return *dm;
+/// Seconds that `count` segments cover.
+double length_of(int64_t count) { return static_cast<double>(count - 1) * kSegmentStep + kSegment; }
+int64_t segments_for(double seconds) {
+  return 1 + std::llround(std::ceil(std::max(0.0, seconds - kSegment) / kSegmentStep));
 }
 
-PhaseModel model_of_par(const std::string& path, const Observation& observation) {
-  const std::string par = read_text_file(path, kMostParMebibytes);
+std::vector<PredictorSegment> run_tempo2(const ParFile& par, const Observation& observation,
+                                         Mjd from, int64_t count) {
   const ScratchFolder folder;
-  std::ofstream(folder.path / "pulsar.par") << par << '\n';
-  // tempo2 makes a day of blocks around each transit in the range.
-  const double margin = units::kDay;
-  const Mjd end = observation.samples
-                      ? observation.time_of(static_cast<double>(*observation.samples))
-                      : observation.start + units::kDay / 2;
+  std::ofstream(folder.path / "pulsar.par") << par.text();
+  const double centre = frequency_of(observation) / kMegahertz;
+  const double band =
+      std::abs(observation.channel_width) * static_cast<double>(observation.channels());
+  const double half = std::clamp(band / kMegahertz / 2, 1e-3 * centre, 0.9 * centre);
+  const Mjd to = from.nominal_plus(length_of(count));
   const std::string request =
-      fmt::format("{:.6f} {:.6f} {} {} 12 {} {:.6f}", (observation.start + -margin).days(),
-                  (end + margin).days(), kSpanMinutes, kCoefficients, site_of(observation),
-                  observation.centre() / kMegahertz);
+      fmt::format("{} {} {} {:.9f} {:.9f} {} 2 {}", site_of(observation), from.text(), to.text(),
+                  centre - half, centre + half, kTerms, kSegment);
+  // tempo2 clears memory for -nobs arrival times, and tests each segment with 50 for each term.
+  const std::string room = std::to_string(64 * kTerms);
   int status = 0;
-  if (const int error =
-          run_in(folder.path, {"tempo2", "-f", "pulsar.par", "-polyco", request}, status)) {
+  if (const int error = run_in(
+          folder.path,
+          {"tempo2", "-npsr", "1", "-nobs", room, "-f", "pulsar.par", "-pred", request}, status)) {
     throw BadInput(fmt::format(
         "{}: a par file needs the program tempo2 on the PATH, with TEMPO2 set to its data ({}); "
         "or give polyco= or period= instead",
-        path, std::strerror(error)));
+        par.path(), std::strerror(error)));
   }
-  const fs::path result = folder.path / "polyco_new.dat";
-  std::error_code missing;
-  if (status != 0 || fs::file_size(result, missing) == 0 || missing) {
-    throw BadInput(fmt::format("{}: tempo2 made no polyco; it ends with:{}", path,
+  const fs::path result = folder.path / "t2pred.dat";
+  std::vector<PredictorSegment> segments;
+  if (status == 0 && fs::exists(result)) {
+    segments = parse_predictor(read_text_file(result, kMostMebibytes),
+                               "tempo2's predictor for " + par.path());
+  }
+  if (std::ssize(segments) < count) {
+    throw BadInput(fmt::format("{}: tempo2 made no predictor; it ends with:{}", par.path(),
                                last_words(folder.path / "log")));
   }
-  PhaseModel model = read_polyco(result, "tempo2's polyco for " + path);
-  // The polyco's own DM includes the solar wind.
-  model.dm = dm_of_par(path);
+  // It adds a short one within the last.
+  segments.resize(count);
+  return segments;
+}
+
+/// No segment spans a leap second, where the phase jumps as a function of the MJD.
+std::vector<PredictorSegment> segments_between(const ParFile& par, const Observation& observation,
+                                               Mjd first, Mjd last) {
+  const int64_t count = segments_for(last - first);
+  const std::optional<Mjd> leap = first.next_leap();
+  if (!leap || *leap - first > length_of(count)) return run_tempo2(par, observation, first, count);
+  const int64_t before = segments_for(*leap - first);
+  std::vector<PredictorSegment> segments =
+      run_tempo2(par, observation, leap->nominal_plus(-length_of(before)), before);
+  std::ranges::move(segments_between(par, observation, *leap, last), std::back_inserter(segments));
+  return segments;
+}
+
+}  // namespace
+
+PhaseModel model_of_par(const ParFile& par, const Observation& observation) {
+  PhaseModel model;
+  model.origin = "tempo2's predictor for " + par.path();
+  model.site = site_of(observation);
+  model.dm = par.number({"DM"}).value_or(0);
+  model.reference_frequency = frequency_of(observation);
+  // tempo2 takes times at the barycentre as being at infinite frequency.
+  const double delay =
+      observation.barycentric
+          ? dispersion_delay(model.dm, model.reference_frequency, kInfiniteFrequency)
+          : 0;
+  const std::optional<double> spin = par.number({"F0", "F"});
+  const double period = spin ? 1 / *spin : par.number({"P0", "P"}).value_or(0);
+  const double margin = kMargin + std::clamp(period + delay, 0.0, units::kDay);
+  const Mjd end = observation.samples
+                      ? observation.time_of(static_cast<double>(*observation.samples))
+                      : observation.start + kPipeSeconds;
+  const std::vector<PredictorSegment> segments =
+      segments_between(par, observation, observation.start + -margin, end + margin);
+  for (const PredictorSegment& segment : segments) {
+    Polynomial& block = model.blocks.emplace_back(segment.block);
+    block.middle.barycentric = observation.barycentric;
+    block.middle = block.middle + delay;
+    block.reach_over_leap();
+  }
+  model.pulsar = segments.front().pulsar;
+  model.ephemeris = par.text();
+  model.predictor = predictor_text(segments);
   return model;
 }
 

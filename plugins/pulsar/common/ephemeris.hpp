@@ -1,20 +1,13 @@
-// Par files, through tempo2.
+// Phase models from par files, through tempo2.
 #pragma once
 
-#include <string>
-
-#include "pulsar/common/observation.hpp"
+#include "pulsar/common/par_file.hpp"
 #include "pulsar/common/phase_model.hpp"
 
 namespace feedhorn::pulsar {
 
-/// The first word after the key, or "". A par file may have 1 MiB.
-std::string word_of_par(const std::string& path, std::string_view key);
-/// Zero if the file gives none.
-double dm_of_par(const std::string& path);
-
-/// Runs tempo2 for polycos at the observation's site and centre frequency. A stream of unknown
-/// length gets 12 hours.
-PhaseModel model_of_par(const std::string& path, const Observation& observation);
+/// Runs tempo2 for the phase at the observation's site and centre frequency. A stream of unknown
+/// length gets 12 hours. Barycentric times must be in the par file's own time scale.
+PhaseModel model_of_par(const ParFile& par, const Observation& observation);
 
 }  // namespace feedhorn::pulsar

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "feedhorn/error.hpp"
 
@@ -15,12 +16,46 @@ constexpr double kSpanSlack = 1e-3;
 
 }  // namespace
 
+Polynomial Polynomial::of_chebyshev(Mjd middle, double span, int64_t turns,
+                                    const std::vector<double>& series) {
+  std::vector<double> powers(std::max<size_t>(series.size(), 2));
+  // T_(k+1) = 2 x T_k - T_(k-1), in powers of x. T_(-1) is x.
+  std::vector<double> before(powers.size() + 1);
+  std::vector<double> current(powers.size() + 1);
+  before[1] = current[0] = 1;
+  for (const double factor : series) {
+    for (size_t i = 0; i < powers.size(); ++i) powers[i] += factor * current[i];
+    for (size_t i = 0; i < before.size(); ++i) {
+      before[i] = (i > 0 ? 2 * current[i - 1] : 0) - before[i];
+    }
+    std::swap(before, current);
+  }
+  const double spin = std::exchange(powers[1], 0) / (span / 2);
+  for (size_t i = 0; i < powers.size(); ++i) powers[i] /= std::pow(span / 2 / kMinute, i);
+  return {middle, turns, spin, powers, span};
+}
+
+Polynomial Polynomial::through(Mjd middle, double span, int terms,
+                               const std::function<Turns(Mjd)>& phase) {
+  const Turns origin{phase(middle).whole, 0};
+  std::vector<double> series(terms);
+  for (int node = 0; node < terms; ++node) {
+    const double angle = units::kTurn / 2 * (node + 0.5) / terms;
+    const double turns = phase(middle + std::cos(angle) * span / 2) - origin;
+    for (int k = 0; k < terms; ++k) {
+      series[k] += (k == 0 ? 1 : 2) * turns * std::cos(k * angle) / terms;
+    }
+  }
+  return of_chebyshev(middle, span, origin.whole, series);
+}
+
 Turns Polynomial::phase(Mjd time) const {
   const double minutes = (time - middle) / kMinute;
   double rest = 0;
   for (size_t k = coefficients.size(); k-- > 0;) rest = rest * minutes + coefficients[k];
   // The steady part may reach 1e11 turns, so keep what its product rounds away.
-  const double seconds = time.seconds - middle.seconds;
+  const double seconds =
+      time.seconds - middle.seconds + static_cast<double>(time.leaps_since(middle));
   const double days = static_cast<double>(time.day - middle.day) * units::kDay;
   const double over_days = spin * days;
   const double whole_days = std::floor(over_days);
@@ -53,6 +88,12 @@ Polynomial Polynomial::about(Mjd time) const {
   return moved;
 }
 
+bool Polynomial::is_near_leap(double margin) const {
+  const double reach = std::min(span / 2, units::kDay) + margin;
+  const std::optional<Mjd> leap = middle.nominal_plus(-reach).next_leap();
+  return leap && leap->nominal_since(middle) <= reach;
+}
+
 PhaseModel PhaseModel::of_period(Mjd epoch, double period, double derivative) {
   PhaseModel model;
   model.origin = "the period";
@@ -62,11 +103,19 @@ PhaseModel PhaseModel::of_period(Mjd epoch, double period, double derivative) {
 }
 
 PhaseModel PhaseModel::of(const Value& value) {
-  PhaseModel model{value["origin"].text(), value["pulsar"].text(),    value["site"].text(),
-                   value["dm"].real(),     value["frequency"].real(), {}};
+  PhaseModel model{value["origin"].text(),
+                   value["pulsar"].text(),
+                   value["site"].text(),
+                   value["dm"].real(),
+                   value["frequency"].real(),
+                   {},
+                   "",
+                   ""};
+  if (value.has("ephemeris")) model.ephemeris = value["ephemeris"].text();
+  if (value.has("predictor")) model.predictor = value["predictor"].text();
   for (const Value& from : value["blocks"].items()) {
     Polynomial& block = model.blocks.emplace_back();
-    block.middle = {from["day"].integer(), from["seconds"].real()};
+    block.middle = {from["day"].integer(), from["seconds"].real(), from.has("barycentric")};
     block.turns = from["turns"].integer();
     block.spin = from["spin"].real();
     block.span = from["span"].real();
@@ -82,11 +131,13 @@ Value PhaseModel::value() const {
   for (const Polynomial& block : blocks) {
     Value to = Value::map();
     to.set("day", block.middle.day).set("seconds", block.middle.seconds);
+    if (block.middle.barycentric) to.set("barycentric", true);
     to.set("turns", block.turns).set("spin", block.spin).set("span", block.span);
     list.push_back(to.set("coefficients", block.coefficients));
   }
   Value result = Value::map();
   result.set("origin", origin).set("pulsar", pulsar).set("site", site).set("dm", dm);
+  if (!ephemeris.empty()) result.set("ephemeris", ephemeris).set("predictor", predictor);
   return result.set("frequency", reference_frequency).set("blocks", list);
 }
 

@@ -1,7 +1,8 @@
-// A pulsar's phase as a function of the time at the site.
+// A pulsar's phase as a function of the time at a site, or at the barycentre.
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -30,10 +31,21 @@ struct Polynomial {
   std::vector<double> coefficients;
   double span = 0;  ///< seconds
 
+  /// phase = turns + the sum of series[k] T_k(x), where x runs from -1 to 1 over the span.
+  static Polynomial of_chebyshev(Mjd middle, double span, int64_t turns,
+                                 const std::vector<double>& series);
+  /// Through the function's values at `terms` Chebyshev nodes.
+  static Polynomial through(Mjd middle, double span, int terms,
+                            const std::function<Turns(Mjd)>& phase);
+
   Turns phase(Mjd time) const;
   double frequency(Mjd time) const;
   /// The same function, expanded about another time.
   Polynomial about(Mjd time) const;
+  /// Whether a leap second lies within the span, or within `margin` seconds of it.
+  bool is_near_leap(double margin) const;
+  /// Blocks that touch in their MJDs would leave a leap second between them uncovered.
+  void reach_over_leap() { span += is_near_leap(1) ? 2 : 0; }
 };
 
 struct PhaseModel {
@@ -42,8 +54,9 @@ struct PhaseModel {
   std::string origin;  ///< for messages
   std::string pulsar, site;
   double dm = 0;
-  double reference_frequency = 0;  ///< hertz; zero if the phase is not tied to one
-  std::vector<Polynomial> blocks;  ///< in the order of time
+  double reference_frequency = 0;    ///< hertz; zero if the phase is not tied to one
+  std::vector<Polynomial> blocks;    ///< in the order of time
+  std::string ephemeris, predictor;  ///< a par file's text, and that of tempo2's predictor for it
 
   /// Phase = (u - derivative u^2 / (2 period)) / period, at u seconds after the epoch. An
   /// acceleration a is a derivative of period a / c.

@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "pulsar/common/dispersion.hpp"
-#include "pulsar/common/text.hpp"
+#include "pulsar/common/telescopes.hpp"
 
 namespace feedhorn::pulsar {
 namespace {
@@ -14,6 +14,10 @@ namespace {
 constexpr size_t kMostMebibytes = 64;
 constexpr int kMostCoefficients = 64;
 constexpr double kFastestSpin = 1e6;
+/// TEMPO and tempo2 fit a block to times up to this many seconds beyond its span.
+constexpr double kFitMargin = 300;
+/// The log10 of an rms in turns. A fit across a leap second is far worse than this.
+constexpr double kWorstFit = -4;
 
 /// Walks over the lines that are neither blank nor comments.
 class PolycoLines {
@@ -54,11 +58,21 @@ class PolycoLines {
   size_t number_ = 0;
 };
 
-void parse_block(PolycoLines& lines, PhaseModel& model) {
+/// The line may end with the Doppler factor and the log10 of the fit's rms, which may touch.
+bool is_bad_fit(const std::vector<std::string_view>& words) {
+  const std::string_view last = words.size() > 5 ? words.back() : "";
+  const size_t sign = last.rfind('-');
+  const double rms =
+      parse_real(sign == std::string_view::npos ? last : last.substr(sign)).value_or(0);
+  return rms != 0 && rms > kWorstFit;
+}
+
+/// Returns false for a block that was fitted across a leap second, and leaves it out.
+bool parse_block(PolycoLines& lines, PhaseModel& model) {
   Polynomial& block = model.blocks.emplace_back();
   block.middle = lines.word(3, "name, date, UTC and TMID", Mjd::parse);
   const std::string pulsar = printable(lines.words[0]);
-  if (model.blocks.size() > 1 && pulsar != model.pulsar) {
+  if (!model.pulsar.empty() && pulsar != model.pulsar) {
     lines.refuse(fmt::format("one pulsar, but {} follows {}", pulsar, model.pulsar));
   }
   model.pulsar = pulsar;
@@ -66,6 +80,7 @@ void parse_block(PolycoLines& lines, PhaseModel& model) {
   model.dm = lines.word(4, "the DM", [](std::string_view word) {
     return parse_real(word.substr(0, word.find('-', 1)));
   });
+  const bool bad_fit = is_bad_fit(lines.words);
 
   lines.advance();
   // Likewise, a long site name touches the spin frequency.
@@ -81,7 +96,12 @@ void parse_block(PolycoLines& lines, PhaseModel& model) {
   block.span = lines.real(3, "the span") * kMinute;
   const double count = lines.real(4, "the number of coefficients");
   model.reference_frequency = lines.real(5, "the observing frequency") * kMegahertz;
-  model.site = printable(lines.words[2]);
+  const std::string site = printable(lines.words[2]);
+  if (!model.site.empty() && !is_same_place(site, model.site)) {
+    lines.refuse(fmt::format("one site, but {} follows {}", site, model.site));
+  }
+  model.site = site;
+  block.middle.barycentric = names_barycentre(site);
   if (block.spin <= 0 || block.spin > kFastestSpin) lines.refuse("a spin above 0, up to 1 MHz");
   if (block.span <= 0) lines.refuse("a span above 0");
   if (count < 1 || count > kMostCoefficients || count != std::floor(count)) {
@@ -101,6 +121,10 @@ void parse_block(PolycoLines& lines, PhaseModel& model) {
   }
   if (block.coefficients.size() > wanted) lines.refuse(fmt::format("only {} coefficients", wanted));
   block.coefficients[0] += reference.fraction;
+  block.reach_over_leap();
+  const bool usable = !(bad_fit && block.is_near_leap(kFitMargin));
+  if (!usable) model.blocks.pop_back();
+  return usable;
 }
 
 }  // namespace
@@ -109,8 +133,11 @@ PhaseModel parse_polyco(std::string_view text, const std::string& name) {
   PhaseModel model;
   model.origin = name;
   PolycoLines lines(text, name);
-  while (lines.advance()) parse_block(lines, model);
-  if (model.blocks.empty()) lines.refuse("a block");
+  bool whole = true;
+  while (lines.advance()) whole = parse_block(lines, model) && whole;
+  if (!whole) model.origin += " (less its blocks that span a leap second, which par= can cross)";
+  if (model.blocks.empty() && whole) lines.refuse("a block");
+  if (model.blocks.empty()) throw BadInput(model.origin + ": no block is left");
   std::ranges::sort(model.blocks, [](const Polynomial& a, const Polynomial& b) {
     return a.middle - b.middle < 0;
   });

@@ -4,9 +4,9 @@
 
 #include "common/ranks.hpp"
 #include "feedhorn/fft.hpp"
-#include "pulsar/common/ephemeris.hpp"
-#include "pulsar/common/polyco.hpp"
+#include "pulsar/common/par_file.hpp"
 #include "pulsar/dedisp/block_plan.hpp"
+#include "pulsar/dedisp/first_sample.hpp"
 
 namespace feedhorn::pulsar {
 namespace {
@@ -46,7 +46,10 @@ class Coherent : public Stage {
     context_.host.record("channels", plan.output.channels());
     context_.host.record("fft_length", shape_.length);
     context_.host.record("overlap", Value::list({shape_.head, shape_.tail}));
-    return {.header = plan.output.header(), .memory_bytes = plan.memory_bytes, .repeatable = true};
+    // Split channels keep the time of the first sample, which is then longer.
+    Value header = plan.output.header();
+    header.set(kFirstSampleOffset, first_sample_offset(inputs[0], input_));
+    return {.header = header, .memory_bytes = plan.memory_bytes, .repeatable = true};
   }
 
   void process(int /*input*/, const Packet& packet, const Outlet& outlet) override {
@@ -77,10 +80,13 @@ class Coherent : public Stage {
   double chosen_dm() const {
     if (parameters_["dm"].items().size() > 1) throw BadInput("method=coherent takes one dm");
     if (parameters_.has("dm")) return parameters_["dm"].items()[0].real();
-    if (parameters_.has("polyco")) return read_polyco(parameters_["polyco"].text()).dm;
-    if (parameters_.has("par")) return dm_of_par(parameters_["par"].text());
-    context_.host.warn("no dm is given, so it is taken as 0");
-    return 0;
+    const std::optional<double> dm = known_dm(parameters_, input_);
+    if (!dm || *dm < 0) {
+      throw BadInput(input_.origin +
+                     ": voltages must be dedispersed, but no DM is known: give dm=, or a polyco or "
+                     "par file that has one; dm=0 leaves the smearing in");
+    }
+    return *dm;
   }
 
   /// Output samples that the input so far is enough for.

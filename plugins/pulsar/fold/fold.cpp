@@ -6,6 +6,9 @@
 
 #include "feedhorn/stage.hpp"
 #include "pulsar/common/gather.hpp"
+#include "pulsar/common/par_file.hpp"
+#include "pulsar/dedisp/first_sample.hpp"
+#include "pulsar/fold/phase_choice.hpp"
 #include "pulsar/fold/profile_sums.hpp"
 #include "pulsar/fold/profiles.hpp"
 
@@ -26,7 +29,7 @@ class Fold : public Stage {
     std::vector<Parameter> parameters = phase_parameters();
     parameters.insert(
         parameters.end(),
-        {Parameter::real("dm", "For the archive; by default the polyco's, or else the input's")
+        {Parameter::real("dm", "For the archive; by default that of the polyco, par file or input")
              .range(0.0, 1e6)
              .optional(),
          Parameter::integer("nbin", "By default a power of two that the samples fill, up to 1024")
@@ -51,7 +54,11 @@ class Fold : public Stage {
 
   StagePlan configure(const std::vector<Value>& inputs) override {
     input_ = input_of(inputs[0], {kind::kVoltages, kind::kFilterbank});
+    const double offset = first_sample_offset(inputs[0], input_);
+    folding_.model = chosen_phase_model(context_.host, parameters_, input_, offset);
     Observation& output = folding_.observation = unpacked(input_);
+    // The archive begins at the file's epoch.
+    output.start = input_.start + (input_.sample_time / 2 - offset);
     map_ = ProductMap::convert(output, parameters_["products"].text());
     output.kind = kind::kProfiles;
     if (ranks_.reduced(static_cast<double>(input_.share.count), FH_SUM) !=
@@ -59,7 +66,6 @@ class Fold : public Stage {
       throw BadInput("its ranks must share out the channels, so that each channel comes once");
     }
     output.share = {0, ranks_.rank == 0 ? input_.channels() : 0};
-    folding_.model = chosen_phase_model(context_.host, parameters_, input_);
     const double period = period_at(0);
     if (input_.samples) period_at(*input_.samples - 1);
     const double filled = std::clamp(period / input_.sample_time, 2.0, kUsualBins);
@@ -160,10 +166,9 @@ class Fold : public Stage {
 
   double chosen_dm() const {
     if (parameters_.has("dm")) return parameters_["dm"].real();
-    if (!parameters_.has("period")) return folding_.model.dm;
-    if (!input_.dm && input_.channels() > 1)
-      context_.host.warn("no dm is given, so it is taken as 0");
-    return input_.dm.value_or(0);
+    const std::optional<double> dm = known_dm(parameters_, input_);
+    if (!dm && input_.channels() > 1) context_.host.warn("no dm is given, so it is taken as 0");
+    return dm.value_or(0);
   }
 
   int64_t subint_samples(double period) const {
@@ -230,7 +235,8 @@ class Fold : public Stage {
     packet.set("weights", whole_band(means.weights, {channels}, 1)).set("hits", means.hits);
     const auto samples = static_cast<double>(open_.samples);
     if (partial) packet.meta.set("partial", true);
-    packet.meta.set("middle", open_.moment / samples * input_.sample_time);
+    packet.meta.set("middle",
+                    input_.time_of(open_.moment / samples) - folding_.observation.beginning());
     packet.meta.set("duration", samples * input_.sample_time);
     if (ranks_.rank == 0) outlet.emit(packet);
   }

@@ -1,15 +1,10 @@
-// From the parameters of `fold` to the phase of each sample.
+// The phase bin of each sample.
 #pragma once
-
-#include <vector>
 
 #include "pulsar/common/phase_model.hpp"
 #include "pulsar/kernels/kernels.hpp"
 
 namespace feedhorn::pulsar {
-
-std::vector<Parameter> phase_parameters();
-PhaseModel chosen_phase_model(Host host, const Value& parameters, const Observation& stream);
 
 /// Straight pieces of the phase, on the device. They lie on a fixed grid, so that packets' sizes do
 /// not matter, and are sent far ahead, since an upload waits for the kernels before it.
@@ -22,12 +17,15 @@ class PhaseTable {
 
  private:
   void fill(Share samples);
-  Mjd time_of(int64_t sample) const { return stream_.time_of(static_cast<double>(sample)); }
+  Mjd time_of(int64_t sample) const {
+    return stream_.start + (static_cast<double>(sample) * stream_.sample_time + offset_);
+  }
 
   Context context_;
   const PhaseModel& model_;
   const Observation& stream_;
   int shift_;
+  double offset_ = 0;  ///< seconds by which the current file lies off the first one's grid
   Share covered_;
   Array<PhaseRamp> ramps_;
 };

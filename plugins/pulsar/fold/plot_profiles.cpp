@@ -46,8 +46,9 @@ class PlotProfiles : public Stage {
     const double period = 1 / folding_.model.nearest(it.start).frequency(it.start);
     const double band = std::abs(it.channel_width) * static_cast<double>(it.channels());
     Value facts = Value::map();
-    facts.set("Telescope", it.telescope);
-    facts.set("Observed", fmt::format("{} (MJD {:.6f})", it.start.date(), it.start.days()));
+    facts.set("Telescope", it.telescope + (it.barycentric ? ", barycentred" : ""));
+    facts.set("Observed",
+              fmt::format("{} (MJD {:.6f})", it.beginning().date(), it.beginning().days()));
     facts.set("Band",
               fmt::format("{:.7g} MHz, {:.6g} MHz wide, in {} channel{}", it.centre() / kMegahertz,
                           band / kMegahertz, it.channels(), it.channels() == 1 ? "" : "s"));

@@ -82,7 +82,7 @@ void ProfileViews::add(const SubIntegration& subint, bool partial, int threads) 
   const int64_t bins = folding_.bins;
   // Partial packets are subtracted from later ones, so must be shifted alike.
   if (shown_.weighted.empty()) {
-    const Mjd middle = it.start + subint.middle;
+    const Mjd middle = it.beginning() + subint.middle;
     spin_ = folding_.model.nearest(middle).frequency(middle);
   }
   const int64_t subbands = std::min(kMostSubbands, it.channels());
