@@ -46,7 +46,7 @@ class ChannelMaker {
     const uint64_t first = channel * 4 * kTileSamples;
     std::vector<std::complex<float>> values(2 * kTileSamples);
     each([&](int64_t i, double at) {
-      const double power = pulse(at / kWidth / kPeriod);
+      const double power = pulse((at + 0.5) / kWidth / kPeriod);
       if (power > 1e-8) values[i] = std::sqrt(power) * random_normal(seed_, first + i);
     });
     transform(forward_, values);

@@ -60,7 +60,7 @@ void add_pulsar(const Survey& survey, const Pulsar& pulsar, uint64_t seed, const
   for (uint64_t i = 0; i < quanta; ++i) {
     const auto c = static_cast<int64_t>(random_bits(seed, 4 * i) % kChannels);
     const double time = piece.first - period + reach * random_unit(seed, 4 * i + 1);
-    const double u = time - pulsar.dm * survey.lag(c) - survey.samples / 2.0;
+    const double u = time + 0.5 - pulsar.dm * survey.lag(c) - survey.samples / 2.0;
     const double turns = (u - slowing * u * u) / period;
     const double phase = kDeviation * random_normal(seed, 2 * i + 1).real();
     piece.add(std::llround(time + period * (std::round(turns) - turns + phase)), c, kQuantum);

@@ -4,7 +4,9 @@ endforeach()
 
 add_library(pulsar-formats STATIC
   formats/byte_source.cpp formats/fields.cpp formats/sample_file.cpp formats/summary.cpp
-  formats/dada.cpp formats/guppi.cpp formats/presto.cpp formats/psrfits.cpp formats/sigproc.cpp)
+  formats/recoding.cpp formats/signedness.cpp formats/dada.cpp formats/dada_header.cpp
+  formats/guppi.cpp formats/guppi_blocks.cpp formats/presto.cpp formats/psrfits.cpp
+  formats/psrfits_table.cpp formats/sigproc.cpp)
 target_link_libraries(pulsar-formats PUBLIC pulsar-common PRIVATE fits-file)
 foreach(format Dada Guppi Presto Psrfits Sigproc)
   string(TOLOWER ${format} name)

@@ -46,6 +46,10 @@ def read_sigproc(path):
     while (key := take(f"{take('<i')}s").decode()) != "HEADER_END":
         if key == "source_name":
             header[key] = take(f"{take('<i')}s").decode()
+        elif key == "fchannel":
+            header.setdefault(key, []).append(take("<d"))
+        elif key.startswith("FREQUENCY_"):
+            continue
         else:
             real = key.startswith(("src_", "f", "ts", "refdm"))
             header[key] = take("<d" if real else "<i")
@@ -91,7 +95,7 @@ def guppi_blocks(codes, length, bits=8, overlap=0, width=1.0, **changes):
         block = codes[:, first : first + length]
         if changes.get("PKTFMT") == "SIMPLE":
             block = block.swapaxes(0, 1)
-        data = packed(block, bits, high_first=True)
+        data = packed(block, bits, high_first=bits == 4)
         cards = {"TELESCOP": "GBT", "SRC_NAME": "TEST", "OBSFREQ": 400.0, "CHAN_BW": width}
         cards |= {"OBSBW": width * channels, "OBSNCHAN": channels, "NPOL": sides**2, "NBITS": bits}
         cards |= {"TBIN": 1e-6 / abs(width), "STT_IMJD": DAY, "STT_SMJD": 0, "OVERLAP": overlap}
@@ -111,6 +115,17 @@ def dada_bytes(codes, bits=8, width=1.0, **changes):
     keys |= {"NPOL": sides, "NCHAN": channels, **changes}
     header = "".join(f"{key} {value}  # comment\n" for key, value in keys.items()).encode()
     return header.ljust(keys["HDR_SIZE"], b"\0") + packed(codes.swapaxes(0, 1), bits, bits == 2)
+
+
+def put(program, name, data):
+    """Writes bytes, or a list of them, into the program's folder."""
+    (program.folder / name).write_bytes(data if isinstance(data, bytes) else b"".join(data))
+    return name
+
+
+def products_of(codes):
+    """Of voltages in rising channels, as a written filterbank has them."""
+    return coherency(codes @ [1, 1j])[..., ::-1]
 
 
 def random_codes(shape, bits=8, seed=1):
@@ -133,7 +148,7 @@ def plasma(offsets, centre, dm, sideband):
 def pulsar_voltages(channels, samples, width, dm, period, phase, duty, peak=2.0):
     """Complex [channel, time, polarisation] around 400 MHz, with Q = 0.6 I and V = 0.8 I."""
     rng = np.random.default_rng(5)
-    times = np.arange(samples) * 1e-6 / abs(width)
+    times = (np.arange(samples) + 0.5) * 1e-6 / abs(width)
     voltages = rng.standard_normal((channels, samples, 2, 2)) @ [1, 1j]
     for channel, centre in enumerate(400 + width * (np.arange(channels) - (channels - 1) / 2)):
         turns = (times - K * dm * (centre**-2 - 400.0**-2)) / period - phase

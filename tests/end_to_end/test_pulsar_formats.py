@@ -11,10 +11,11 @@ from pulsar_files import (
     DAY,
     TWO_BIT_LEVELS,
     Archive,
-    coherency,
     dada_bytes,
     filterbank_of,
     guppi_blocks,
+    products_of,
+    put,
     random_codes,
     read_sigproc,
     sigproc_bytes,
@@ -36,16 +37,6 @@ INF = """ Telescope used                         =  GBT
  On/Off bin pair #  3                   =  99         , 99
  Dispersion measure (cm-3 pc)           =  12.5
 """
-
-
-def put(program, name, data):
-    (program.folder / name).write_bytes(data if isinstance(data, bytes) else b"".join(data))
-    return name
-
-
-def products_of(codes):
-    """Rising channels, as the filterbank has them."""
-    return coherency(codes @ [1, 1j])[..., ::-1]
 
 
 @pytest.mark.parametrize("bits", [1, 2, 4, 8, 16, 32])
@@ -243,15 +234,26 @@ def guppi(**changes):
         (guppi(PKTFMT="VDIF"), "PKTFMT VDIF", True),
         (guppi()[::-1], "PKTIDX", True),
         (guppi()[:1] + guppi(OBSFREQ=500)[1:], "OBSFREQ changes", True),
-        ([guppi()[0], b"\1" * 5000], "no valid GUPPI header", True),
-        (dada_bytes(VOLTAGES, INSTRUMENT="MKBF"), "INSTRUMENT MKBF", True),
-        (dada_bytes(VOLTAGES, STATE="Intensity"), "only voltages", True),
+        ([guppi()[0][:80], b"\1" * 5000], "no valid GUPPI header", False),
+        (guppi()[:2] + guppi_blocks(VOLTAGES, 256, 4)[2:], "NBITS changes", True),
+        (dada_bytes(VOLTAGES, INSTRUMENT="MOPSR"), "INSTRUMENT MOPSR", True),
+        (dada_bytes(VOLTAGES, INSTRUMENT="new", RESOLUTION=3072), "INSTRUMENT new", True),
+        (dada_bytes(VOLTAGES, 16, INSTRUMENT="MKBF"), "INSTRUMENT MKBF", True),
+        (dada_bytes(VOLTAGES, ORDER="FTP"), "ORDER FTP", True),
+        (dada_bytes(VOLTAGES, STATE="Intensity"), "4 products", True),
+        (dada_bytes(VOLTAGES, STATE="FourthMoment"), "STATE is FourthMoment", True),
+        ([dada_bytes(VOLTAGES, FILE_SIZE=VOLTAGES.size)] * 2, "do not follow", True),
+        (
+            [dada_bytes(VOLTAGES, FILE_SIZE=VOLTAGES.size), dada_bytes(VOLTAGES, FREQ=500)],
+            "FREQ changes",
+            True,
+        ),
         (dada_bytes(VOLTAGES, UTC_START="2023-02-30-00:00:00"), "UTC_START", True),
         (dada_bytes(VOLTAGES, STATE="Nyquist"), "STATE contradicts NDIM", True),
         (guppi()[:1] + guppi(STT_SMJD=100)[1:], "STT_SMJD changes", True),
         (dada_bytes(VOLTAGES, FREQ="high"), "FREQ is 'high'", True),
         (dada_bytes(VOLTAGES)[:4096], "no whole sample", True),
-        (sigproc_bytes(SPECTRA, colour=1), "unknown key 'colour'", False),
+        (sigproc_bytes(SPECTRA, **{"col\1our": 1}), "damaged", False),
         (sigproc_bytes(SPECTRA, nbits=12), "nbits", True),
         (sigproc_bytes(SPECTRA, foff=-200.0), "a channel at", True),
         (sigproc_bytes(SPECTRA, fch1=1e-300, foff=1.0), "a channel at 1e-300 MHz", True),
@@ -275,6 +277,17 @@ def test_files_that_do_not_join_are_refused(feedhorn):
     feedhorn.refuses(
         "run", "fold", input="a,b", period=0.01, saying="differs from a in its frequencies"
     )
+    put(feedhorn, "a", sigproc_bytes(SPECTRA, source_name="PSR B1937+21", src_raj=193938.0))
+    for change, cause in [
+        ({"source_name": "B1855+09"}, "of the source 'B1855+09'"),
+        ({"src_raj": 185736.0}, "over a degree"),
+        ({"telescope_id": 4}, "telescope"),
+        ({"barycentric": 1}, "barycentric"),
+        ({"refdm": 5.0}, "DM"),
+    ]:
+        keys = {"source_name": "1937+21", "src_raj": 193938.0, "tstart": DAY + 1e-4} | change
+        put(feedhorn, "b", sigproc_bytes(SPECTRA, **keys))
+        feedhorn.refuses("run", "fold", input="a,b", period=0.01, dm=0, saying=cause)
 
 
 @pytest.mark.parametrize(
@@ -286,7 +299,12 @@ def test_files_that_do_not_join_are_refused(feedhorn):
         ([guppi(PKTIDX=0)], 1024, 0, "does not move"),
         ([[*guppi(), bytes(5000)]], 1024, 0, "cut short"),
         ([guppi()[:3], guppi()[3][:-9], b""], 768, 0, "left out"),
-        ([guppi()[:2], guppi(SRC_NAME="B")[2:]], 1024, 0, "source 'B'"),
+        ([[*guppi(), b"\1" * 5000]], 1024, 0, "bytes that are no block"),
+        ([[guppi()[0], b"\1" * 77, *guppi()[1:]]], 1024, 0, "are no block"),
+        ([[guppi()[0], bytes(len(guppi()[0])), *guppi()[2:]]], 768, 256, "are no block"),
+        ([dada_bytes(VOLTAGES, FILE_SIZE=12 * 1000)], 1000, 0, "follows its FILE_SIZE"),
+        ([dada_bytes(VOLTAGES, FILE_SIZE=12 * 2000)], 1024, 0, "1024 of the 2000"),
+        ([dada_bytes(VOLTAGES, INSTRUMENT="new")], 1024, 0, "INSTRUMENT new is unknown"),
         ([guppi(DROPBLK=0.5)], 1024, 0, "DROPBLK"),
         ([guppi(TBIN=1.0005e-6)], 1024, 0, "TBIN is"),
         ([dada_bytes(VOLTAGES, MJD_START=DAY + 1.5)], 1024, 0, "MJD_START"),

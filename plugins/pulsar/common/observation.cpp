@@ -60,13 +60,13 @@ Observation read_header(const Value& header) {
   it.rm = real_or_none(header["rm"]);
   it.circular_feeds = is_set(header["circular_feeds"]);
   it.cards = header["cards"];
-  it.start = {header["start_day"].integer(), header["start_seconds"].real()};
+  it.barycentric = is_set(header["barycentric"]);
+  it.start = {header["start_day"].integer(), header["start_seconds"].real(), it.barycentric};
   if (header.has("shifts")) {
     for (const Value& shift : header["shifts"].items()) {
       it.shifts.push_back({{shift["day"].integer(), shift["seconds"].real()}, shift["by"].real()});
     }
   }
-  it.barycentric = is_set(header["barycentric"]);
   it.infinite_frequency = is_set(header["infinite_frequency"]);
   it.sample_time = header["sample_time"].real();
   if (header.has("samples")) it.samples = header["samples"].integer();

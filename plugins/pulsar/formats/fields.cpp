@@ -57,6 +57,11 @@ int64_t Fields::integer(const std::string& key, int64_t low, int64_t high,
   return static_cast<int64_t>(number);
 }
 
+std::optional<double> Fields::unless_zero(const std::string& key) const {
+  const std::optional<double> number = parse_real(text(key));
+  return number == 0.0 ? std::nullopt : number;
+}
+
 Mjd Fields::mjd(const std::string& key) const {
   if (!has(key)) refuse("its header lacks " + key);
   const std::optional<Mjd> time = Mjd::parse(text(key));
@@ -84,6 +89,9 @@ void Fields::read_setup(Observation& to) const {
   to.receiver = text("FRONTEND");
   to.backend = text("BACKEND");
   to.circular_feeds = upper_case(text("FD_POLN")).starts_with("CIRC");
+  to.site = site_on_earth(unless_zero("ANT_X"), unless_zero("ANT_Y"), unless_zero("ANT_Z"));
+  to.source_dm = unless_zero(unless_zero("DM") ? "DM" : "CHAN_DM");
+  to.rm = unless_zero("RM");
   for (const char* key : {"OBSERVER", "PROJID"}) {
     if (has(key)) to.cards.set(key, text(key));
   }
@@ -110,6 +118,14 @@ Value Fields::value() const {
     }
   }
   return shown;
+}
+
+std::optional<std::array<double, 3>> site_on_earth(std::optional<double> x, std::optional<double> y,
+                                                   std::optional<double> z) {
+  if (!x || !y || !z) return std::nullopt;
+  const double radius = std::hypot(*x, *y, *z);
+  if (radius < 6.3e6 || radius > 6.4e6) return std::nullopt;
+  return std::array{*x, *y, *z};
 }
 
 }  // namespace feedhorn::pulsar

@@ -1,6 +1,7 @@
 // The keys and values of a file's header, with errors that name the file and the key.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -29,6 +30,8 @@ class Fields {
   double real(const std::string& key, std::optional<double> fallback = {}) const;
   int64_t integer(const std::string& key, int64_t low, int64_t high,
                   std::optional<int64_t> fallback = {}) const;
+  /// Writers put 0 or a word for a number that they do not know.
+  std::optional<double> unless_zero(const std::string& key) const;
   Mjd mjd(const std::string& key) const;
   /// From STT_IMJD, STT_SMJD and STT_OFFS.
   Mjd start() const;
@@ -46,5 +49,9 @@ class Fields {
   std::string file_;
   Value texts_ = Value::map();
 };
+
+/// ITRF coordinates in metres, unless they are placeholders.
+std::optional<std::array<double, 3>> site_on_earth(std::optional<double> x, std::optional<double> y,
+                                                   std::optional<double> z);
 
 }  // namespace feedhorn::pulsar

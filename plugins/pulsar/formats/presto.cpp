@@ -84,16 +84,17 @@ class PrestoFile : public FlatFile {
     it.telescope = fields.text("Telescope");
     it.backend = fields.text("Instrument");
     fields.read_position("J2000 Right Ascension", "J2000 Declination", it);
-    it.start = fields.mjd("Epoch of observation");
-    it.barycentric = fields.real("Barycentered", 0) != 0;
+    it.barycentric = it.infinite_frequency = fields.real("Barycentered", 0) != 0;
     it.sample_time = fields.real("Width of each time series bin");
     it.dm = fields.real("Dispersion measure", 0);
-    // The series has the times of the highest channel.
+    // Unless it is barycentred, the series has the times of the highest channel.
     set_band(1,
              fields.real("Central freq of low channel", 0) +
                  (fields.real("Number of channels", 1) - 1) * fields.real("Channel bandwidth", 0),
              fields.real("Total bandwidth", 0));
     const int64_t promised = fields.integer("Number of bins", 0, kMostSamples, 0);
+    check_observation();
+    set_epoch(fields.mjd("Epoch of observation"));
     begin_at(0, promised);
     if (promised > 0 && it.samples > promised) {
       warn(fmt::format("it has more than the {} samples that its .inf gives; all are used",

@@ -1,15 +1,14 @@
-// Search-mode PSRFITS. CFITSIO reads the headers; the rows are read in place, by many threads.
+// Search-mode PSRFITS. The rows are read in place, by many threads.
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <cstring>
-#include <map>
 
-#include "io/fits/fits_file.hpp"
+#include "pulsar/common/band.hpp"
 #include "pulsar/common/dispersion.hpp"
 #include "pulsar/common/text.hpp"
+#include "pulsar/formats/psrfits_table.hpp"
 #include "pulsar/formats/sample_file.hpp"
 
 namespace feedhorn::pulsar {
@@ -17,67 +16,16 @@ namespace {
 
 constexpr int64_t kRecord = 2880;
 
-struct Column {
-  int type = 0;
-  int64_t offset = 0, bytes = 0;  ///< within a row
-};
-
-/// The primary header with that of SUBINT on top, and where the table's columns lie.
-struct Headers {
-  explicit Headers(const ByteSource& source) : fields(source.name()) {
-    if (!source.size()) source.refuse("PSRFITS cannot be read from a pipe");
-    const FitsFile file = FitsFile::open(source.name());
-    for (const auto& [key, value] : file.cards()) fields.set_card(key, value);
-    if (!file.find_table("SUBINT")) return;
-    for (const auto& [key, value] : file.cards()) {
-      if (!describes_column(key)) fields.set_card(key, value);
-    }
-    file.call([&](fitsfile* table, int* status) {
-      LONGLONG start = 0;
-      int count = 0;
-      fits_get_hduaddrll(table, nullptr, &start, nullptr, status);
-      fits_get_num_cols(table, &count, status);
-      first_row = start;
-      for (int i = 0; *status == 0 && i < count; ++i) {
-        const tcolumn& column = table->Fptr->tableptr[i];
-        const LONGLONG end =
-            i + 1 < count ? table->Fptr->tableptr[i + 1].tbcol : table->Fptr->rowlength;
-        columns[upper_case(column.ttype)] = {column.tdatatype, column.tbcol, end - column.tbcol};
-      }
-    });
-  }
-
-  static bool describes_column(const std::string& key) {
-    return key.starts_with("TTYPE") || key.starts_with("TFORM") || key.starts_with("TUNIT");
-  }
-
-  Fields fields;
-  std::map<std::string, Column> columns;
-  int64_t first_row = 0;
-};
-
-template <class Real>
-std::vector<double> from_big_endian(std::string bytes) {
-  std::vector<double> values;
-  for (auto at = bytes.begin(); bytes.end() - at >= int64_t{sizeof(Real)}; at += sizeof(Real)) {
-    std::reverse(at, at + sizeof(Real));
-    Real value = 0;
-    std::memcpy(&value, &*at, sizeof(Real));
-    values.push_back(value);
-  }
-  return values;
-}
-
 class PsrfitsFile : public SampleFile {
  public:
   explicit PsrfitsFile(std::shared_ptr<ByteSource> source)
-      : SampleFile(std::move(source)), headers_(*bytes) {
-    const Fields& fields = headers_.fields;
+      : SampleFile(std::move(source)), table_(*bytes) {
+    const Fields& fields = table_.fields;
     if (upper_case(fields.text("OBS_MODE")) != "SEARCH") {
       fields.refuse(fmt::format("OBS_MODE is '{}', but only search-mode PSRFITS is read",
                                 fields.text("OBS_MODE")));
     }
-    if (!headers_.columns.contains("DATA")) {
+    if (!table_.has("DATA")) {
       fields.refuse("it has no SUBINT table with DATA, or is cut short before it");
     }
     Observation& it = observation;
@@ -90,13 +38,14 @@ class PsrfitsFile : public SampleFile {
     read_band();
     check_observation();
     read_times();
+    read_signed_products();
   }
 
   std::optional<Stretch> next(int64_t /*wanted*/) override {
     if (row_ == rows_ || (row_ == rows_ - 1 && last_row_samples_ == 0)) return std::nullopt;
     const int64_t row = row_++;
-    Stretch stretch{slots_[row] * row_samples_, row_ == rows_ ? last_row_samples_ : row_samples_,
-                    offset_of("DATA", row)};
+    Stretch stretch{firsts_[row], row_ == rows_ ? last_row_samples_ : row_samples_,
+                    table_.offset_of("DATA", row)};
     const int64_t channels = observation.channels();
     stretch.scales = spread("DAT_SCL", row, channels * observation.polarisations, 1);
     stretch.offsets = spread("DAT_OFFS", row, channels * observation.polarisations, 0);
@@ -118,27 +67,10 @@ class PsrfitsFile : public SampleFile {
   void rewind() override { row_ = 0; }
 
  private:
-  int64_t offset_of(const std::string& column, int64_t row) const {
-    return headers_.first_row + row * row_bytes_ + headers_.columns.at(column).offset;
-  }
-
-  /// Empty if there is no such column.
-  std::vector<double> numbers(const std::string& name, int64_t row) const {
-    const auto found = headers_.columns.find(name);
-    if (found == headers_.columns.end()) return {};
-    const Column& column = found->second;
-    if ((column.type != TFLOAT && column.type != TDOUBLE) || column.bytes > 32 * kMostChannels) {
-      bytes->refuse(fmt::format("its column {} is not a list of real numbers", name));
-    }
-    std::string cell = bytes->text(offset_of(name, row), column.bytes);
-    return column.type == TFLOAT ? from_big_endian<float>(std::move(cell))
-                                 : from_big_endian<double>(std::move(cell));
-  }
-
   /// Some files give one value for all polarisations of a channel.
   std::vector<float> spread(const std::string& name, int64_t row, int64_t count,
                             float fallback) const {
-    const std::vector<double> given = numbers(name, row);
+    const std::vector<double> given = table_.numbers(name, row);
     std::vector<float> values(count, fallback);
     if (given.empty()) return values;
     if (std::ssize(given) < count && std::ssize(given) != observation.channels()) {
@@ -150,13 +82,14 @@ class PsrfitsFile : public SampleFile {
   }
 
   void read_coding() {
-    const Fields& fields = headers_.fields;
+    const Fields& fields = table_.fields;
     const auto bits = static_cast<int>(fields.integer("NBITS", 1, 32));
-    const int type = headers_.columns.at("DATA").type;
-    if (!std::has_single_bit(static_cast<unsigned>(bits)) || (bits == 32) != (type == TFLOAT)) {
+    if (!std::has_single_bit(static_cast<unsigned>(bits)) ||
+        (bits == 32) != table_.holds_floats("DATA")) {
       fields.refuse(fmt::format("NBITS is {}, which does not suit its DATA column", bits));
     }
-    const bool is_signed = fields.real("SIGNINT", 0) != 0 || (bits == 16 && type == TSHORT);
+    const bool is_signed =
+        fields.real("SIGNINT", 0) != 0 || (bits == 16 && table_.holds_shorts("DATA"));
     const Encoding whole = is_signed ? Encoding::kSigned : Encoding::kUnsigned;
     observation.coding = {bits, bits == 32 ? Encoding::kFloat : whole, bits < 8};
     big_endian = bits > 8;
@@ -174,10 +107,9 @@ class PsrfitsFile : public SampleFile {
   }
 
   void count_rows() {
-    const Fields& fields = headers_.fields;
-    row_bytes_ = fields.integer("NAXIS1", 1, kMostSamples);
+    const Fields& fields = table_.fields;
     const int64_t promised = fields.integer("NAXIS2", 0, kMostSamples);
-    rows_ = std::min(promised, bytes->available(headers_.first_row, INT64_MAX) / row_bytes_);
+    rows_ = std::min(promised, table_.whole_rows());
     if (rows_ == 0) throw NoSamples(*bytes, "it has no whole row of data");
     if (rows_ < promised) {
       warn(fmt::format("the file is cut short: {} of its {} rows are used", rows_, promised));
@@ -185,69 +117,95 @@ class PsrfitsFile : public SampleFile {
   }
 
   void read_band() {
-    const Fields& fields = headers_.fields;
+    const Fields& fields = table_.fields;
     const int64_t channels = fields.integer("NCHAN", 1, kMostChannels);
-    const std::vector<double> given = numbers("DAT_FREQ", 0);
+    const std::vector<double> given = table_.numbers("DAT_FREQ", 0);
     if (std::ssize(given) < channels) fields.refuse("DAT_FREQ has fewer than NCHAN values");
     for (int64_t i = 0; i < channels; ++i) observation.frequencies.push_back(given[i] * kMegahertz);
-    observation.channel_width =
-        kMegahertz * (channels == 1
-                          ? fields.real("CHAN_BW", 0)
-                          : (given[channels - 1] - given[0]) / static_cast<double>(channels - 1));
+    observation.channel_width = channels == 1 ? fields.real("CHAN_BW", 0) * kMegahertz
+                                              : usual_step(observation.frequencies);
     row_samples_ = fields.integer("NSBLK", 1, INT32_MAX);
     spectrum_bytes_ = channels * observation.polarisations * observation.coding.bits / 8;
-    if (headers_.columns.at("DATA").bytes < row_samples_ * spectrum_bytes_) {
+    if (table_.bytes_of("DATA") < row_samples_ * spectrum_bytes_) {
       fields.refuse("its DATA column is smaller than NSBLK, NPOL, NCHAN and NBITS imply");
     }
   }
 
+  /// The GUPPI family sets no SIGNINT for its signed products, and programs that rewrite its files
+  /// change BACKEND, so the values decide where they can.
+  void read_signed_products() {
+    if (observation.coding != Coding{8, Encoding::kUnsigned} || observation.polarisations != 4) {
+      return;
+    }
+    const std::string name = upper_case(observation.backend);
+    const bool family = name.find("UPPI") != std::string::npos || name.starts_with("VEGAS") ||
+                        name.starts_with("DIBAS");
+    const std::vector offsets{table_.offset_of("DATA", 0), table_.offset_of("DATA", rows_ / 2)};
+    find_signed_products(wraps_of_products(offsets, row_samples_ * spectrum_bytes_),
+                         family && zero_ == 0);
+  }
+
+  /// The rows' lengths from `time` to OFFS_SUB of a row, or 0. OFFS_SUB may be a single-precision
+  /// number, so a count within 1% of a whole one is taken as that.
+  double rows_after(int64_t row, double time) const {
+    const std::vector<double> middle = table_.numbers("OFFS_SUB", row);
+    const double count = middle.empty() ? 0 : (middle[0] - time) / row_time();
+    if (count * static_cast<double>(row_samples_) > double{kMostSamples} ||
+        count * row_time() > 1e10) {
+      table_.fields.refuse(fmt::format("OFFS_SUB of row {} is {} s", row + 1, middle[0]));
+    }
+    if (!(count > 0)) return 0;
+    const double tolerance = 0.01 + 1.2e-7 * std::abs(middle[0]) / row_time();
+    return std::abs(count - std::round(count)) < tolerance ? std::round(count) : count;
+  }
+
+  double row_time() const { return static_cast<double>(row_samples_) * observation.sample_time; }
+
   /// OFFS_SUB reveals missing rows. Where it is absent or stands still, rows follow each other.
   void read_times() {
-    const Fields& fields = headers_.fields;
-    const double row_time = static_cast<double>(row_samples_) * observation.sample_time;
-    const auto rows_after = [&](int64_t row, double time) -> int64_t {
-      const std::vector<double> middle = numbers("OFFS_SUB", row);
-      const double count = middle.empty() ? 0 : std::round((middle[0] - time) / row_time);
-      if (count * static_cast<double>(row_samples_) > double{kMostSamples} ||
-          count * row_time > 1e10) {
-        fields.refuse(fmt::format("OFFS_SUB of row {} is {} s", row + 1, middle[0]));
-      }
-      return count > 0 ? static_cast<int64_t>(count) : 0;
-    };
-    const int64_t by_time = rows_after(0, row_time / 2);
+    const Fields& fields = table_.fields;
+    // As in PRESTO, whole rows come before the first: some writers give a row's end as OFFS_SUB.
+    const auto by_time = static_cast<int64_t>(rows_after(0, row_time() / 2));
     const int64_t before = std::max(by_time, fields.integer("NSUBOFFS", 0, INT32_MAX, 0));
-    observation.start = fields.start() + static_cast<double>(before) * row_time;
-    const std::vector<double> first = numbers("OFFS_SUB", 0);
-    slots_ = {0};
+    if (static_cast<double>(before) * row_time() > 1e10) {
+      fields.refuse("NSUBOFFS is more than 300 years of data");
+    }
+    set_epoch(fields.start() + static_cast<double>(before) * row_time());
+    const std::vector<double> first = table_.numbers("OFFS_SUB", 0);
+    firsts_ = {0};
     for (int64_t row = 1; row < rows_; ++row) {
-      slots_.push_back(std::max(slots_.back() + 1, first.empty() ? 0 : rows_after(row, first[0])));
+      const double rows = first.empty() ? 0 : rows_after(row, first[0]);
+      const int64_t follows = firsts_.back() + row_samples_;
+      const int64_t given = std::llround(rows * static_cast<double>(row_samples_));
+      // Less than half a row is the jitter of a clock, not lost data.
+      firsts_.push_back(given - follows >= divide_up(row_samples_, 2) ? given : follows);
     }
     last_row_samples_ = samples_in_last_row(before);
-    observation.samples = slots_.back() * row_samples_ + last_row_samples_;
+    observation.samples = firsts_.back() + last_row_samples_;
   }
 
   /// The last row may be filled up with zeros.
   int64_t samples_in_last_row(int64_t rows_before) const {
-    constexpr int64_t kTellingBytes = 16;
-    const double total = headers_.fields.real("NSTOT", 0);
+    constexpr int64_t kFewestBytes = 16;
+    const double total = table_.fields.real("NSTOT", 0);
     for (const int64_t earlier : {rows_ - 1, rows_ - 1 + rows_before}) {
       const double left = total - static_cast<double>(earlier) * static_cast<double>(row_samples_);
       if (left >= 1 && left < static_cast<double>(row_samples_)) return static_cast<int64_t>(left);
     }
     int64_t samples = row_samples_;
-    while (spectrum_bytes_ >= kTellingBytes && samples > 0) {
+    while (spectrum_bytes_ >= kFewestBytes && samples > 0) {
       const std::string spectrum = bytes->text(
-          offset_of("DATA", rows_ - 1) + (samples - 1) * spectrum_bytes_, spectrum_bytes_);
+          table_.offset_of("DATA", rows_ - 1) + (samples - 1) * spectrum_bytes_, spectrum_bytes_);
       if (spectrum.find_first_not_of('\0') != std::string::npos) break;
       --samples;
     }
     return samples;
   }
 
-  Headers headers_;
-  int64_t row_bytes_ = 0, spectrum_bytes_ = 0;
+  SubintTable table_;
+  int64_t spectrum_bytes_ = 0;
   int64_t rows_ = 0, row_samples_ = 0, last_row_samples_ = 0;
-  std::vector<int64_t> slots_;  ///< each row's place on the time axis
+  std::vector<int64_t> firsts_;  ///< each row's first sample
   float zero_ = 0;
   int64_t row_ = 0;
 };
@@ -262,7 +220,7 @@ constexpr FileFormat kPsrfits{
              (start.find("FITSTYPE= 'PSRFITS") != std::string::npos ||
               start.find("OBS_MODE= 'SEARCH") != std::string::npos);
     },
-    [](ByteSource& source) { return Headers(source).fields; },
+    [](ByteSource& source) { return SubintTable(source).fields; },
     [](const std::shared_ptr<ByteSource>& source, bool /*plain*/) -> std::unique_ptr<SampleFile> {
       return std::make_unique<PsrfitsFile>(source);
     }};

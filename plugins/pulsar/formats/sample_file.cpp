@@ -41,6 +41,50 @@ void SampleFile::set_sample_time(const Fields& fields, const std::string& key, d
   }
 }
 
+void SampleFile::set_epoch(Mjd epoch) {
+  epoch.barycentric = observation.barycentric;
+  observation.start = epoch + observation.sample_time / 2;
+}
+
+void SampleFile::warn_of_end(int64_t samples, int64_t promised, bool inside_sample) {
+  if (samples < promised) {
+    warn(fmt::format("the file is cut short: it has {} of the {} samples that its header gives",
+                     samples, promised));
+  } else if (inside_sample) {
+    warn(fmt::format("the file is cut short inside a sample; the first {} are used", samples));
+  }
+}
+
+std::array<Wraps, 4> SampleFile::wraps_of_products(const std::vector<int64_t>& offsets,
+                                                   int64_t most, bool products_last) const {
+  const int64_t width = observation.coding.bits / 8;
+  const int64_t channels = observation.channels();
+  const int64_t products = observation.polarisations;
+  const int64_t row = channels * products * width;
+  std::array<Wraps, 4> wraps;
+  for (const int64_t offset : offsets) {
+    const std::string codes = bytes->text(offset, std::min(most, 2 * row + kTellingBytes));
+    for (int64_t at = row + (big_endian ? 0 : width - 1); at < std::ssize(codes); at += width) {
+      const int64_t column = at % row / width;
+      // Spectra that were lost are all zeros.
+      if (codes[at] == 0 && codes[at - row] == 0) continue;
+      wraps.at(products_last ? column % products : column / channels)
+          .add(codes[at - row], codes[at]);
+    }
+  }
+  return wraps;
+}
+
+void SampleFile::find_signed_products(const std::array<Wraps, 4>& wraps, bool usually) {
+  if (observation.polarisations != 4) return;
+  Wraps cross = wraps[2];
+  cross += wraps[3];
+  if (!cross.is_signed().value_or(usually)) return;
+  // A power cannot be negative, so this is Q whatever the header calls it.
+  if (wraps[1].is_signed().value_or(false)) observation.products = products::kStokes;
+  first_signed_product = observation.products == products::kStokes ? 1 : 2;
+}
+
 void SampleFile::check_observation() const {
   const Observation& it = observation;
   if (!(it.sample_time >= 1e-12 && it.sample_time <= 1e4)) {
@@ -64,17 +108,11 @@ int64_t FlatFile::sample_bits() const {
 }
 
 void FlatFile::check_end(int64_t data_bytes) {
-  const int64_t samples = data_bytes * 8 / sample_bits();
-  if (promised_ && samples < *promised_) {
-    warn(fmt::format("the file is cut short: it has {} of the {} samples that its header gives",
-                     samples, *promised_));
-  } else if (data_bytes * 8 % sample_bits() != 0) {
-    warn(fmt::format("the file is cut short inside a sample; the first {} are used", samples));
-  }
+  warn_of_end(data_bytes * 8 / sample_bits(), promised_.value_or(0),
+              data_bytes * 8 % sample_bits() != 0);
 }
 
 void FlatFile::begin_at(int64_t offset, std::optional<int64_t> promised) {
-  check_observation();
   offset_ = offset;
   promised_ = promised;
   const int64_t one = divide_up(sample_bits(), 8);

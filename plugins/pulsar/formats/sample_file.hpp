@@ -1,6 +1,7 @@
 // Files of voltages or spectra, as a header and a series of stretches of bytes.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -10,6 +11,8 @@
 #include "pulsar/common/observation.hpp"
 #include "pulsar/formats/byte_source.hpp"
 #include "pulsar/formats/fields.hpp"
+#include "pulsar/formats/recoding.hpp"
+#include "pulsar/formats/signedness.hpp"
 
 namespace feedhorn::pulsar {
 
@@ -23,9 +26,11 @@ inline constexpr int64_t kWholeBytes = 8;
 struct Stretch {
   int64_t first_sample = 0;  ///< from the start of its file
   int64_t samples = 0;
-  int64_t offset = 0;  ///< of the first byte
-  int64_t channel_bytes =
-      0;  ///< from one channel to the next, where the channel is the slowest axis
+  int64_t offset = 0;  ///< of the first byte of the stored samples
+  /// From one channel to the next, where the channel is the slowest axis.
+  int64_t channel_bytes = 0;
+  int64_t skipped = 0;                 ///< stored samples that come before `first_sample`
+  const Recoding* recoding = nullptr;  ///< unless they are stored as the stream has them
   std::vector<float> scales = {}, offsets = {}, weights = {};  ///< all or none, as in Spectra
 };
 
@@ -38,6 +43,8 @@ class NoSamples : public BadInput {
 
 class SampleFile {
  public:
+  static constexpr int kNoProduct = 4;
+
   explicit SampleFile(std::shared_ptr<ByteSource> source) : bytes(std::move(source)) {
     observation.origin = bytes->name();
   }
@@ -51,6 +58,9 @@ class SampleFile {
   Observation observation;  ///< of this file alone
   int64_t overlap = 0;      ///< samples that the next file may repeat
   bool big_endian = false;
+  bool coding_is_sure = true;  ///< instruments that write this format agree on it
+  /// The products from this one on are signed, although the coding is unsigned.
+  int first_signed_product = kNoProduct;
   std::vector<std::string> warnings;
 
  protected:
@@ -60,6 +70,17 @@ class SampleFile {
   void set_band(int64_t channels, double first_megahertz, double step_megahertz);
   /// Of voltages, once their band is set. The key is in units of `unit` seconds.
   void set_sample_time(const Fields& fields, const std::string& key, double unit);
+  /// Files give the leading edge of their first sample. The sample time must be set.
+  void set_epoch(Mjd epoch);
+  /// If the data end before the `promised` number of samples, or inside a sample.
+  void warn_of_end(int64_t samples, int64_t promised, bool inside_sample);
+
+  /// Of each product, in the spectra of 8 or 16 bits at each offset, within `most` bytes of it.
+  std::array<Wraps, 4> wraps_of_products(const std::vector<int64_t>& offsets, int64_t most,
+                                         bool products_last = false) const;
+  /// Some recorders store Q, U and V, or CR and CI, as signed numbers beside unsigned powers.
+  /// `usually` counts where the values do not tell.
+  void find_signed_products(const std::array<Wraps, 4>& wraps, bool usually);
 };
 
 /// One array after a header, with time as its slowest axis.
@@ -71,7 +92,7 @@ class FlatFile : public SampleFile {
   void rewind() override { position_ = 0; }
 
  protected:
-  /// Call it once the observation is filled in. `promised` is the header's count of samples.
+  /// Call it once the observation is checked. `promised` is the header's count of samples.
   void begin_at(int64_t offset, std::optional<int64_t> promised);
 
   /// The samples to read, if not all.

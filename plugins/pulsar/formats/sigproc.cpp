@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 
+#include "pulsar/common/band.hpp"
 #include "pulsar/common/dispersion.hpp"
 #include "pulsar/common/telescopes.hpp"
 #include "pulsar/formats/sample_file.hpp"
@@ -23,6 +24,14 @@ constexpr std::array kIntegerKeys{"telescope_id", "machine_id", "data_type",   "
                                   "nsamples",     "nbins",      "barycentric", "pulsarcentric"};
 constexpr std::array kRealKeys{"tstart",  "tsamp",    "fch1",     "foff",  "src_raj",
                                "src_dej", "az_start", "za_start", "refdm", "period"};
+constexpr std::array kOtherKeys{"source_name", "rawdatafile",     "npuls",         "signed",
+                                "fchannel",    "FREQUENCY_START", "FREQUENCY_END", "HEADER_END"};
+/// The most that unknown keys and their values may take up.
+constexpr int64_t kLongestUnknown = 1 << 16;
+
+std::string stored(std::string_view word) {
+  return std::string{static_cast<char>(word.size()), '\0', '\0', '\0'}.append(word);
+}
 
 class Header {
  public:
@@ -42,13 +51,15 @@ class Header {
       } else if (key == "fchannel") {
         frequencies.push_back(take<double>() * kMegahertz);
       } else if (key != "FREQUENCY_START" && key != "FREQUENCY_END") {
-        source.refuse(fmt::format("its header has the unknown key '{}'", printable(key)));
+        skip_value_of(key);
       }
+      if (key == "signed" || key == "nsamples") skip_high_bytes();
     }
   }
 
   Fields fields;
   std::vector<double> frequencies;
+  std::vector<std::string> unknown;  ///< the first key of each run of unknown ones
   int64_t bytes = std::ssize(kMagic);
 
  private:
@@ -67,12 +78,40 @@ class Header {
   }
   std::string take_text() {
     const auto length = take<int32_t>();
-    if (length < 0 || length > kLongestText) {
-      source_.refuse(fmt::format("its header is damaged before byte {}", bytes));
-    }
+    if (length < 0 || length > kLongestText) damaged();
     std::string text(length, '\0');
     take_bytes(text.data(), length);
     return text;
+  }
+
+  /// The size of the value is not known, so this finds the next key that is.
+  void skip_value_of(const std::string& key) {
+    if (key.empty() || printable(key) != key || unknown.size() >= Fields::kMostKeys) damaged();
+    const std::string rest = source_.text(bytes, kLongestUnknown);
+    size_t next = std::string::npos;
+    const auto look_for = [&](const auto& keys) {
+      for (const char* known : keys) next = std::min(next, rest.find(stored(known)));
+    };
+    look_for(kIntegerKeys);
+    look_for(kRealKeys);
+    look_for(kOtherKeys);
+    if (next == std::string::npos) {
+      if (std::ssize(rest) == kLongestUnknown) damaged();
+      throw NoSamples(source_, "it ends inside its header");
+    }
+    unknown.push_back(key);
+    bytes += static_cast<int64_t>(next);
+  }
+
+  /// Some writers give a number more bytes than SIGPROC does. No key's length begins with these.
+  void skip_high_bytes() {
+    const std::string rest = source_.text(bytes, sizeof(int64_t));
+    bytes += static_cast<int64_t>(
+        std::min(rest.size(), rest.find_first_not_of(std::string_view("\0\xff", 2))));
+  }
+
+  [[noreturn]] void damaged() const {
+    source_.refuse(fmt::format("its header is damaged before byte {}", bytes));
   }
 
   ByteSource& source_;
@@ -95,27 +134,30 @@ class SigprocFile : public FlatFile {
     const Fields& fields = header.fields;
     Observation& it = observation;
     it.source = fields.text("source_name");
+    for (const std::string& key : header.unknown) {
+      warn(fmt::format("its header has the unknown key '{}', which is passed over", key));
+    }
+    const double id = fields.real("telescope_id", 0);
     for (const Telescope& telescope : kTelescopes) {
-      if (telescope.sigproc_id == fields.real("telescope_id", 0)) it.telescope = telescope.name;
+      if (id != 0 && telescope.sigproc_id == id) it.telescope = telescope.name;
     }
     it.ra = unpacked_angle(fields.text("src_raj")) * 15 * units::kDegree;
     it.dec = unpacked_angle(fields.text("src_dej")) * units::kDegree;
     // The shortest decimal of a double is not its exact value, which is what the file means.
     if (fields.has("tstart")) fields.mjd("tstart");
     if (!fields.has("tstart")) warn("its header lacks tstart, so it begins at MJD 0");
-    it.start = Mjd::of_days(fields.real("tstart", 0));
-    it.barycentric = fields.real("barycentric", 0) != 0;
+    it.barycentric = fields.real("barycentric", 0) != 0 || fields.real("pulsarcentric", 0) != 0;
     it.sample_time = fields.real("tsamp");
     read_band(header);
     read_coding(fields);
+    check_observation();
+    set_epoch(Mjd::of_days(fields.real("tstart", 0)));
 
     const int64_t promised = fields.integer("nsamples", INT32_MIN, INT32_MAX, 0);
     begin_at(header.bytes, promised > 0 ? std::optional(promised) : std::nullopt);
-    if (it.coding.bits == 8 && fields.real("signed", 0) > 0 && looks_unsigned(header.bytes)) {
-      it.coding.encoding = Encoding::kUnsigned;
-      warn(
-          "its key signed is 1, which some programs write for unsigned bytes, and its values look "
-          "unsigned; they are taken so, unless encoding=signed is given");
+    if (it.coding.bits == 8) read_signedness(header);
+    if (it.coding.bits == 32 && it.polarisations == 4 && looks_like_stokes(header.bytes)) {
+      it.products = products::kStokes;
     }
     if (!it.samples && promised > 0) {
       it.samples = promised;
@@ -125,27 +167,34 @@ class SigprocFile : public FlatFile {
 
  private:
   /// SIGPROC marks signed bytes with -1 and unsigned ones with 1, but to PRESTO 1 means signed.
-  /// The wrong reading makes noise wrap around, so that it jumps from one spectrum to the next.
-  /// Where neither does, only a bright pulse can, and that rises.
-  bool looks_unsigned(int64_t offset) const {
-    constexpr int64_t kEnoughValues = 1 << 16;
-    const int64_t row = observation.channels() * observation.polarisations;
+  void read_signedness(const Header& header) {
+    const double key = header.fields.real("signed", 0);
+    if (key < 0 || (key == 0 && observation.polarisations < 4)) return;
     // A file may begin with lost spectra.
-    const int64_t middle = (offset + bytes->size().value_or(offset)) / 2;
-    int64_t signed_jumps = 0;
-    int64_t unsigned_jumps = 0;
-    bool varies = false;
-    for (const int64_t from : {offset, middle}) {
-      const std::string codes = bytes->text(from, row + kEnoughValues);
-      for (int64_t i = row; i < std::ssize(codes); ++i) {
-        const auto now = static_cast<uint8_t>(codes[i]);
-        const auto before = static_cast<uint8_t>(codes[i - row]);
-        unsigned_jumps += std::abs(now - before) > 128 ? 1 : 0;
-        signed_jumps += std::abs((now ^ 128) - (before ^ 128)) > 128 ? 1 : 0;
-        varies |= now != before;
-      }
+    const int64_t middle = header.bytes + observation.samples.value_or(0) / 2 *
+                                              observation.channels() * observation.polarisations;
+    const std::array<Wraps, 4> wraps = wraps_of_products({header.bytes, middle}, INT64_MAX);
+    // Where neither reading wraps, only a bright pulse can, and that rises.
+    if (key > 0 && wraps[0].varies && 2 * wraps[0].as_unsigned <= wraps[0].as_signed) {
+      observation.coding.encoding = Encoding::kUnsigned;
+      warn(
+          "its key signed is 1, which some programs write for unsigned bytes, and its values look "
+          "unsigned; they are taken so, unless encoding=signed is given");
     }
-    return varies && 2 * unsigned_jumps <= signed_jumps;
+    if (observation.coding.encoding == Encoding::kUnsigned) find_signed_products(wraps, false);
+  }
+
+  /// The header does not name the products. Of I and Q, only Q is ever negative.
+  bool looks_like_stokes(int64_t offset) const {
+    const int64_t channels = observation.channels();
+    std::vector<float> values(bytes->available(offset, 16 * channels + kTellingBytes) / 4);
+    bytes->read(offset, std::ssize(values) * 4, values.data());
+    std::array<int64_t, 4> negative{};
+    for (int64_t i = 0; i < std::ssize(values); ++i) {
+      negative.at(i / channels % 4) += values[i] < 0 ? 1 : 0;
+    }
+    // At least one value of Q in twenty.
+    return negative[0] == 0 && negative[1] * 20 > std::ssize(values) / 4;
   }
 
   void read_band(const Header& header) {
@@ -163,7 +212,13 @@ class SigprocFile : public FlatFile {
       fields.refuse("its table of frequencies does not have nchans entries");
     }
     observation.frequencies = header.frequencies;
-    if (channels > 1) observation.channel_width = header.frequencies[1] - header.frequencies[0];
+    observation.channel_width = fields.real("foff", 0) * kMegahertz;
+    if (channels == 1) return;
+    // SIGPROC's own tables come with a foff of 0, or with a stale one.
+    const double step = usual_step(header.frequencies);
+    if (!(observation.channel_width / step > 0 && observation.channel_width / step < 1)) {
+      observation.channel_width = step;
+    }
   }
 
   void read_coding(const Fields& fields) {

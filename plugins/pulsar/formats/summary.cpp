@@ -11,7 +11,8 @@ Value summary_of(const FileFormat& format, const std::shared_ptr<ByteSource>& so
     const std::unique_ptr<SampleFile> file = format.open(source, false);
     const Observation& it = file->observation;
     summary.set("kind", it.kind).set("source", it.source).set("telescope", it.telescope);
-    summary.set("start", it.start.date()).set("start_mjd", it.start.text());
+    summary.set("start", it.beginning().date()).set("start_mjd", it.beginning().text());
+    if (it.barycentric) summary.set("barycentric", true);
     summary.set("sample_time_s", it.sample_time);
     if (it.samples) {
       summary.set("samples", *it.samples);
@@ -24,6 +25,9 @@ Value summary_of(const FileFormat& format, const std::shared_ptr<ByteSource>& so
     const Value header = it.header();
     for (const char* key : {"polarisations", "products", "complex", "bits", "encoding", "dm"}) {
       if (header.has(key)) summary.set(key, header[key]);
+    }
+    if (file->first_signed_product < it.polarisations) {
+      summary.set("signed_products", file->first_signed_product == 1 ? "QUV" : "CRCI");
     }
     if (!file->warnings.empty()) summary.set("warnings", file->warnings);
   } catch (const BadInput& refusal) {

@@ -152,14 +152,15 @@ class ReadSamples : public Stage {
     Coding& coding = stream_.coding;
     if (parameters_.has("encoding") && coding.encoding != Encoding::kFloat) {
       coding.encoding = encoding_named(parameters_["encoding"].text());
+      sequence_->take_codes_alike();
     }
     if (parameters_.has("bit_order")) {
       coding.high_bits_first = coding.bits < 8 && parameters_["bit_order"].text() == "high-first";
     }
-    if (stream_.is_voltages() && coding.bits < 8 && !parameters_.has("encoding") &&
+    if (!sequence_->coding_is_sure() && !parameters_.has("encoding") &&
         !parameters_.has("bit_order")) {
       context_.host.warn(fmt::format(
-          "{}: instruments code {}-bit voltages differently; taking encoding={} and bit_order={}",
+          "{}: instruments code {}-bit samples differently; taking encoding={} and bit_order={}",
           stream_.origin, coding.bits, stream_.header()["encoding"].text(),
           coding.high_bits_first ? "high-first" : "low-first"));
     }
@@ -167,7 +168,10 @@ class ReadSamples : public Stage {
       stream_.products =
           parameters_["products"].text() == "stokes" ? products::kStokes : products::kCoherency;
     }
-    if (parameters_.has("telescope")) stream_.telescope = parameters_["telescope"].text();
+    if (parameters_.has("telescope")) {
+      stream_.telescope = parameters_["telescope"].text();
+      stream_.site.reset();
+    }
   }
 
   bool on_cpu() const { return context_.stream == nullptr; }

@@ -22,6 +22,9 @@ class Sequence {
 
   const Observation& observation() const { return observation_; }
   bool has_pipe() const;
+  bool coding_is_sure() const { return members_[0].file->coding_is_sure; }
+  /// For a user who names the coding: no product is taken to differ from it.
+  void take_codes_alike() const;
 
   /// At most `most` samples, or the fewest that fill whole bytes.
   std::optional<Piece> next(int64_t most);
@@ -34,12 +37,13 @@ class Sequence {
   struct Member {
     std::unique_ptr<SampleFile> file;
     int64_t first_sample = 0;
+    double shift = 0;  ///< seconds from that sample of the first file's grid to its own first one
     size_t warnings_taken = 0;
   };
 
   void place(Member& member, const Member& before);
   bool fetch(int64_t wanted);
-  int64_t step_bits() const;
+  bool fills_bytes() const;
   void skip(int64_t samples);
 
   std::vector<Member> members_;

@@ -10,8 +10,6 @@
 namespace feedhorn::pulsar {
 namespace {
 
-constexpr int64_t kJobBytes = int64_t{1} << 18;
-
 /// A sample of the whole band is `groups` runs of channels, one for each product of a filterbank.
 struct Row {
   explicit Row(const Observation& stream)
@@ -31,7 +29,8 @@ void read_run(const ByteSource& source, int64_t offset, int64_t count, bool for_
   stream_copy(to, cached.data(), count);
 }
 
-void read_columns(const Observation& stream, const Piece& piece, int threads, uint8_t* to) {
+void read_columns(const Observation& stream, const Piece& piece, int64_t offset, int threads,
+                  uint8_t* to) {
   const Row row(stream);
   const int64_t whole = stream.channels() * row.channel_bits / 8;
   const int64_t skipped = stream.share.first * row.channel_bits / 8;
@@ -40,14 +39,36 @@ void read_columns(const Observation& stream, const Piece& piece, int threads, ui
       threads, piece.samples * row.groups, divide_up(kJobBytes, whole),
       [&](int64_t first, int64_t end, int /*thread*/) {
         const auto runs = std::make_unique_for_overwrite<uint8_t[]>((end - first) * whole);
-        piece.file->bytes->read(piece.offset + first * whole, (end - first) * whole, runs.get());
+        piece.file->bytes->read(offset + first * whole, (end - first) * whole, runs.get());
         for (int64_t run = first; run < end; ++run) {
           std::memcpy(to + run * mine, &runs[(run - first) * whole + skipped], mine);
         }
       });
 }
 
+/// Makes signed products unsigned, by adding half of their range.
+void raise_signed_products(const Observation& stream, const Piece& piece, int threads,
+                           uint8_t* to) {
+  const int64_t width = stream.coding.bits / 8;
+  const int64_t product = stream.share.count * width;
+  const int64_t row = product * stream.polarisations;
+  const int64_t from = piece.file->first_signed_product * product;
+  const uint8_t low_flip = width == 1 ? 0x80 : 0;
+  parallel_ranges(threads, piece.samples, divide_up(kJobBytes, row),
+                  [=](int64_t first, int64_t end, int /*thread*/) {
+                    for (int64_t time = first; time < end; ++time) {
+                      uint8_t* codes = to + time * row;
+                      for (int64_t i = from; i < row; ++i) codes[i] ^= i % 2 == 0 ? low_flip : 0x80;
+                    }
+                  });
+}
+
 }  // namespace
+
+int64_t step_bits(const Observation& stream) {
+  return stream.codes() * stream.coding.bits *
+         (stream.order == Order::kTimeChannelPol ? stream.channels() : 1);
+}
 
 Share share_of_channels(const Observation& stream, int rank, int ranks) {
   const int64_t bits = Row(stream).channel_bits;
@@ -71,24 +92,32 @@ void read_share(const Observation& stream, const Piece& piece, int threads, bool
   const int64_t total = shape[0] * shape[1];
   if (total == 0) return;
   const bool by_channel = stream.order != Order::kTimeChannelPol;
-  if (by_channel || stream.share.count == stream.channels()) {
+  const int64_t offset = piece.offset + piece.skipped * step_bits(stream) / 8;
+  if (piece.recoding != nullptr) {
+    piece.recoding->read(*piece.file->bytes, stream, piece.offset, {piece.skipped, piece.samples},
+                         threads, to);
+  } else if (by_channel || stream.share.count == stream.channels()) {
     const int64_t length = by_channel ? shape[1] : total;
     const int64_t parts = divide_up(length, kJobBytes);
     parallel_jobs(threads, total / length * parts, [&](int64_t job, int /*thread*/) {
       const int64_t run = job / parts;
       const int64_t first = job % parts * kJobBytes;
       read_run(*piece.file->bytes,
-               piece.offset + (stream.share.first + run) * piece.channel_bytes + first,
+               offset + (stream.share.first + run) * piece.channel_bytes + first,
                std::min(kJobBytes, length - first), for_upload, to + run * length + first);
     });
   } else {
-    read_columns(stream, piece, threads, to);
+    read_columns(stream, piece, offset, threads, to);
   }
-  if (!piece.file->big_endian) return;
-  const int64_t width = stream.coding.bits / 8;
-  parallel_ranges(threads, total, kJobBytes, [&](int64_t first, int64_t end, int /*thread*/) {
-    for (int64_t at = first; at < end; at += width) std::reverse(to + at, to + at + width);
-  });
+  if (piece.file->big_endian) {
+    const int64_t width = stream.coding.bits / 8;
+    parallel_ranges(threads, total, kJobBytes, [&](int64_t first, int64_t end, int /*thread*/) {
+      for (int64_t at = first; at < end; at += width) std::reverse(to + at, to + at + width);
+    });
+  }
+  if (piece.file->first_signed_product < stream.polarisations) {
+    raise_signed_products(stream, piece, threads, to);
+  }
 }
 
 std::vector<float> values_of_share(const Observation& stream, const std::vector<float>& values) {

@@ -5,6 +5,9 @@
 
 namespace feedhorn::pulsar {
 
+/// From one stored sample to the next, within a channel.
+int64_t step_bits(const Observation& stream);
+
 /// Shares are cut between whole bytes.
 Share share_of_channels(const Observation& stream, int rank, int ranks);
 
@@ -12,7 +15,7 @@ Share share_of_channels(const Observation& stream, int rank, int ranks);
 /// shorter than a byte, times are packed into one row.
 Shape shape_of(const Observation& stream, int64_t samples);
 
-/// Gives the file's own codes, in this machine's byte order.
+/// Gives codes as the stream's header has them, in this machine's byte order.
 void read_share(const Observation& stream, const Piece& piece, int threads, bool for_upload,
                 uint8_t* to);
 

@@ -1,9 +1,11 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <numeric>
 
 #include "common/ranks.hpp"
 #include "feedhorn/stage.hpp"
+#include "pulsar/common/dispersion.hpp"
 #include "pulsar/kernels/kernels.hpp"
 
 namespace feedhorn::pulsar {
@@ -38,13 +40,19 @@ class Downsample : public Stage {
                                  input_.channels()));
     }
     Observation output = unpacked(input_);
-    output.start = input_.time_of(static_cast<double>(times_ - 1) / 2);
+    output.start = input_.start + static_cast<double>(times_ - 1) / 2 * input_.sample_time;
     output.sample_time *= static_cast<double>(times_);
     if (output.samples) *output.samples /= times_;
     output.channel_width *= static_cast<double>(channels_);
     output.share = {input_.share.first / channels_, input_.share.count / channels_};
     output.frequencies.clear();
     for (auto at = input_.frequencies.begin(); at != input_.frequencies.end(); at += channels_) {
+      const auto [low, high] = std::minmax_element(at, at + channels_);
+      if (*high - *low > 1.01 * std::abs(output.channel_width)) {
+        throw BadInput(
+            fmt::format("frequency={} would average channels across a gap, from {} to {} MHz",
+                        channels_, *low / kMegahertz, *high / kMegahertz));
+      }
       output.frequencies.push_back(std::reduce(at, at + channels_) /
                                    static_cast<double>(channels_));
     }

@@ -6,8 +6,10 @@
 #include <cerrno>
 #include <cmath>
 #include <cstring>
+#include <numeric>
 
 #include "common/sky_text.hpp"
+#include "pulsar/common/band.hpp"
 #include "pulsar/common/dispersion.hpp"
 #include "pulsar/common/telescopes.hpp"
 
@@ -26,6 +28,11 @@ double packed_angle(double value) {
   return parse_real(text).value_or(0);
 }
 
+float code_of(float value, float mean, float gain) {
+  const float code = (value - mean) * gain + kMeanCode + 0.5F;
+  return code > 0 ? std::min(code, 255.0F) : 0;
+}
+
 }  // namespace
 
 SigprocWriter::SigprocWriter(const std::string& temporary, std::string name,
@@ -35,8 +42,11 @@ SigprocWriter::SigprocWriter(const std::string& temporary, std::string name,
       bits_(bits),
       channels_(stream.channels()),
       columns_(channels_ * stream.polarisations),
-      reversed_(stream.channel_width > 0),
+      order_(channels_),
       next_(first_sample) {
+  std::iota(order_.begin(), order_.end(), 0);
+  std::ranges::stable_sort(order_, std::greater(),
+                           [&](int64_t i) { return stream.frequencies[i]; });
   write_header(stream);
   check();
 }
@@ -67,12 +77,29 @@ void SigprocWriter::write_header(const Observation& stream) {
   if (stream.barycentric) field("barycentric", 1);
   field("src_raj", packed_angle(right_ascension_degrees(stream.ra) / 15));
   field("src_dej", packed_angle(stream.dec / units::kDegree));
-  field("fch1", std::ranges::max(stream.frequencies) / kMegahertz);
-  field("foff", -std::abs(stream.channel_width) / kMegahertz);
-  field("nchans", static_cast<int32_t>(channels_));
+  std::vector<double> band;
+  for (const int64_t channel : order_) band.push_back(stream.frequencies[channel]);
+  double step = -std::abs(stream.channel_width);
+  if (!has_step(band, step) && has_step(band, mean_step(band))) step = mean_step(band);
+  if (has_step(band, step)) {
+    field("fch1", band[0] / kMegahertz);
+    field("foff", step / kMegahertz);
+    field("nchans", static_cast<int32_t>(channels_));
+  } else {
+    field("foff", step / kMegahertz);
+    text("FREQUENCY_START");
+    field("nchans", static_cast<int32_t>(channels_));
+    for (const double frequency : band) field("fchannel", frequency / kMegahertz);
+    text("FREQUENCY_END");
+  }
   field("nbits", bits_);
   field("nifs", stream.polarisations);
-  field("tstart", stream.time_of(static_cast<double>(next_)).days());
+  // SIGPROC's times are those of the channels' own frequencies.
+  const double delay = stream.infinite_frequency && band[0] > 0
+                           ? dispersion_delay(stream.dm.value_or(0), band[0], INFINITY)
+                           : 0;
+  field("tstart",
+        (stream.time_of(static_cast<double>(next_)) + (delay - stream.sample_time / 2)).days());
   field("tsamp", stream.sample_time);
   if (stream.dm) field("refdm", *stream.dm);
   text("HEADER_END");
@@ -98,13 +125,11 @@ void SigprocWriter::write(std::span<const float> spectra) {
   std::vector<float> row(columns_);
   std::vector<uint8_t> codes(columns_);
   for (; !spectra.empty(); spectra = spectra.subspan(columns_)) {
-    std::copy_n(spectra.begin(), columns_, row.begin());
-    for (int64_t i = 0; bits_ == 8 && i < columns_; ++i) {
-      const float code = (row[i] - means_[i]) * gains_[i] + kMeanCode + 0.5F;
-      row[i] = code > 0 ? std::min(code, 255.0F) : 0;
-    }
-    for (auto at = row.begin(); reversed_ && at != row.end(); at += channels_) {
-      std::reverse(at, at + channels_);
+    for (int64_t first = 0; first < columns_; first += channels_) {
+      for (int64_t c = 0; c < channels_; ++c) {
+        const int64_t i = first + order_[c];
+        row[first + c] = bits_ == 8 ? code_of(spectra[i], means_[i], gains_[i]) : spectra[i];
+      }
     }
     if (bits_ == 8) std::ranges::copy(row, codes.begin());
     const void* bytes = bits_ == 8 ? static_cast<void*>(codes.data()) : row.data();

@@ -32,7 +32,7 @@ class SigprocWriter {
   std::string name_;
   int bits_;
   int64_t channels_, columns_;
-  bool reversed_;
+  std::vector<int64_t> order_;  ///< the channels from the highest
   int64_t next_;
   std::vector<float> held_;  ///< until the levels are fixed
   std::vector<float> means_, gains_;

@@ -27,6 +27,11 @@ class WriteFilterbank : public Stage {
 
   StagePlan configure(const std::vector<Value>& inputs) override {
     input_ = Observation::of(inputs[0]);
+    if (!input_.shifts.empty()) {
+      context_.host.warn(path_ +
+                         ": a filterbank has one grid of samples, so the later input files move to "
+                         "it by up to half a sample; fold those files themselves for timing");
+    }
     temporary_ = context_.host.output(path_);
     shares_ = gather_on_first(ranks_, std::vector{input_.share});
     return {};
