@@ -17,7 +17,8 @@ if(TARGET casacore)
                       LIBRARIES plugin-support ms-tables)
 
   # Writing a model's column.
-  target_sources(ms-tables PRIVATE measurement-set/model_column.cpp)
+  target_sources(ms-tables PRIVATE measurement-set/column_checks.cpp
+                 measurement-set/model_cells.cpp measurement-set/model_column.cpp)
   target_sources(format-measurement-set PRIVATE measurement-set/column_writer.cpp)
 endif()
 

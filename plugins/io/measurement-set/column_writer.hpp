@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "feedhorn/host.hpp"
+#include "model_column.hpp"
 #include "spool.hpp"
 #include "tables.hpp"
 
@@ -18,15 +19,19 @@ class ColumnWriter {
   ColumnWriter(Host host, std::string path, const Table& main, const Value& selection,
                const std::vector<Window>& windows);
 
+  /// Once the windows are filled: refuses cells that cannot take their rows.
+  void select(const Table& main, int64_t field, bool all_windows);
+
   void put(const fh_raw_rows& request);
+  void add(const fh_raw_rows& request, const double* shares);
   void commit();
 
  private:
   uint64_t bytes_to_add() const;
 
+  Host host_;
   std::string path_;
-  std::string column_;
-  const std::vector<Window>& windows_;
+  ColumnTarget target_;
   std::unique_ptr<Spool> spool_;
 };
 

@@ -87,6 +87,7 @@ class MeasurementSet {
   }
 
   void put(const fh_raw_rows& request) { writer_->put(request); }
+  void add(const fh_raw_rows& request, const double* shares) { writer_->add(request, shares); }
 
   void commit() {
     open_.reset();
@@ -132,6 +133,7 @@ class MeasurementSet {
                                            window.baselines));
         windows_.push_back(std::move(window));
       }
+      if (to_write) writer_->select(main, field_id, chosen.size() == present.size());
       const Field field = read_field(main, field_id);
       const Instrument instrument = read_instrument(main);
       const uint64_t first_row = windows_.empty() ? 0 : windows_[0].first_row;

@@ -3,13 +3,15 @@
 #pragma once
 
 #include <filesystem>
+#include <fstream>
 #include <string>
 
 namespace feedhorn::ms {
 
 class ShadowSet {
  public:
-  explicit ShadowSet(const std::string& set)
+  /// The caller holds the set's lock, and keeps `lock_file`, its table.lock, open as long as that.
+  ShadowSet(const std::string& set, std::istream& lock_file)
       : set_(std::filesystem::canonical(set)), folder_(set_ / kName) {
     namespace fs = std::filesystem;
     fs::remove_all(folder_);
@@ -17,7 +19,10 @@ class ShadowSet {
     for (const fs::directory_entry& entry : fs::directory_iterator(set_)) {
       const std::string name = entry.path().filename();
       if (name == kName) continue;
-      if (describes_the_table(name) || is_tile_header(name)) {
+      if (name == "table.lock") {
+        // It also holds the present number of rows.
+        std::ofstream(folder_ / name, std::ios::binary) << lock_file.rdbuf();
+      } else if (describes_the_table(name) || is_tile_header(name)) {
         fs::copy_file(entry, folder_ / name);
       } else {
         fs::create_symlink(entry, folder_ / name);

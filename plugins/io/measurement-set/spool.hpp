@@ -9,12 +9,15 @@
 #include <complex>
 #include <cstdio>
 #include <cstring>
+#include <map>
 #include <memory>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "common/portable.hpp"
 #include "feedhorn/interfaces/visibility_file.h"
+#include "model_column.hpp"
 
 namespace feedhorn::ms {
 
@@ -29,11 +32,12 @@ class Spool {
     file_.reset(fdopen(descriptor, "w+b"), std::fclose);
   }
 
-  void put(const fh_raw_rows& rows, int64_t channels) {
+  void add(const fh_raw_rows& rows, int64_t channels, const std::array<double, 4>& shares) {
     const int64_t count = rows.rows * channels;
+    pieces_[{rows.window, rows.first_row, rows.rows}].push_back(
+        {shares, rows.bits, std::ftell(file_.get()), count});
     check(std::fwrite(rows.values, rows.bits / 4, count, file_.get()) ==
           static_cast<size_t>(count));
-    pieces_.emplace_back(rows, count);
   }
 
   /// Refuses a disk without room for so many more bytes, before the set is touched.
@@ -44,21 +48,36 @@ class Spool {
     check(statvfs(folder_.c_str(), &disk) != 0 || disk.f_bavail * disk.f_frsize > bytes);
   }
 
-  /// Calls take(rows, values) for each piece in turn.
+  /// Calls take(window, first row, rows, terms) for each piece in turn.
   template <class Take>
   void replay(const Take& take) const {
-    check(std::fseek(file_.get(), 0, SEEK_SET) == 0);
-    for (const std::pair<fh_raw_rows, int64_t>& piece : pieces_) {
-      with_precision(piece.first.bits, [&]<class Real>(Real) {
-        std::vector<std::complex<Real>> values(piece.second);
-        check(std::fread(values.data(), sizeof(values[0]), values.size(), file_.get()) ==
-              values.size());
-        take(piece.first, std::vector<std::complex<double>>(values.begin(), values.end()));
-      });
+    for (const auto& [piece, stored] : pieces_) {
+      std::vector<StokesValues> terms;
+      for (const Term& term : stored) terms.push_back(read(term));
+      const auto [window, first_row, rows] = piece;
+      take(window, first_row, rows, terms);
     }
   }
 
  private:
+  struct Term {
+    std::array<double, 4> shares;
+    int bits;
+    int64_t offset, count;
+  };
+
+  StokesValues read(const Term& term) const {
+    check(std::fseek(file_.get(), term.offset, SEEK_SET) == 0);
+    StokesValues found{term.shares, {}};
+    with_precision(term.bits, [&]<class Real>(Real) {
+      std::vector<std::complex<Real>> values(term.count);
+      check(std::fread(values.data(), sizeof(values[0]), values.size(), file_.get()) ==
+            values.size());
+      found.values.assign(values.begin(), values.end());
+    });
+    return found;
+  }
+
   void check(bool succeeded) const {
     if (!succeeded)
       throw Error(fmt::format("cannot write in {}: {}", folder_, std::strerror(errno)));
@@ -66,7 +85,8 @@ class Spool {
 
   std::string folder_;
   std::shared_ptr<std::FILE> file_;
-  std::vector<std::pair<fh_raw_rows, int64_t>> pieces_;
+  /// By window, first row and number of rows.
+  std::map<std::tuple<int64_t, int64_t, int64_t>, std::vector<Term>> pieces_;
 };
 
 }  // namespace feedhorn::ms

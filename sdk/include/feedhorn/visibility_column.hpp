@@ -1,6 +1,9 @@
 // Writing a model's visibilities. feedhorn/interfaces/visibility_column.h explains the calls.
 #pragma once
 
+#include <array>
+#include <cstddef>
+
 #include "feedhorn/interfaces/visibility_column.h"
 #include "feedhorn/plugin.hpp"
 
@@ -20,10 +23,18 @@ class VisibilityColumn : public ServiceClient<fh_visibility_column_v1> {
   void put(const fh_raw_rows& rows) const { call(&fh_visibility_column_v1::put, &rows); }
   void commit() const { call(&fh_visibility_column_v1::commit); }
 
+  bool can_add() const {
+    return table().size > offsetof(fh_visibility_column_v1, add) && table().add != nullptr;
+  }
+  void add(const fh_raw_rows& rows, const std::array<double, 4>& shares) const {
+    call(&fh_visibility_column_v1::add, &rows, shares.data());
+  }
+
   static constexpr const char* kInterface = FH_VISIBILITY_COLUMN_INTERFACE;
   static constexpr uint32_t kRevision = 1;
 
-  /// A format has `select_column`, `read_uvw`, `put` and `commit` as above.
+  /// A format has `select_column`, `read_uvw`, `put` and `commit` as above, and perhaps
+  /// `add(const fh_raw_rows&, const double* shares)`.
   template <class T>
   static const void* table_for() {
     using Self = detail::Instance<T>;
@@ -40,8 +51,24 @@ class VisibilityColumn : public ServiceClient<fh_visibility_column_v1> {
         [](void* self, const fh_raw_rows* rows) {
           return Self::run(self, [&](Self& it) { it.object.put(*rows); });
         },
-        detail::forward_to<T, &T::commit>};
+        detail::forward_to<T, &T::commit>,
+        add_of<T>()};
     return &table;
+  }
+
+ private:
+  template <class T>
+  static decltype(fh_visibility_column_v1::add) add_of() {
+    using Self = detail::Instance<T>;
+    if constexpr (requires(T format, const fh_raw_rows& rows, const double* shares) {
+                    format.add(rows, shares);
+                  }) {
+      return [](void* self, const fh_raw_rows* rows, const double* shares) {
+        return Self::run(self, [&](Self& it) { it.object.add(*rows, shares); });
+      };
+    } else {
+      return nullptr;
+    }
   }
 };
 

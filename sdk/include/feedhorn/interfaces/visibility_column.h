@@ -17,6 +17,10 @@ typedef struct fh_visibility_column_v1 {
   fh_status (*put)(void* self, const fh_raw_rows* rows);
   /* Writes all that was put. One rank at a time may call it. */
   fh_status (*commit)(void* self);
+  /* As `put`, for polarised models: `shares` are how much of the values goes to each of I, Q, U
+   * and V. Calls for the same rows add up. NULL, or beyond `size`, in a format that takes only I.
+   */
+  fh_status (*add)(void* self, const fh_raw_rows* rows, const double* shares);
 } fh_visibility_column_v1;
 
 #endif
