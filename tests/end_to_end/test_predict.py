@@ -1,13 +1,15 @@
 import signal
 import subprocess
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from astropy.io import fits
 from driver import results
+from models import POINTS, write_image
 from observation import relative_error
-from sky import SCALE, SIZE, Source, observe, predict, write_list
+from sky import PIXEL, SCALE, SIZE, Source, observe, predict, write_list
 
 SKY = [Source(70.3, 20.1, 2, -0.7), Source(-200, 300, 1), Source(30, 60, 3, 0.4, 6, 2, 25)]
 
@@ -27,12 +29,12 @@ def columns_of(casacore, path):
 
 
 def expect_column(casacore, path, name, right, epsilon=1e-4):
-    """All rows of the first field hold the model in their parallel hands, and the rest nothing."""
+    """All rows of the first field hold the model in their parallel hands, and the rest 1 or 0."""
     cells = columns_of(casacore, path)[name].reshape(*right.shape, 4)
     assert relative_error(cells[:150, ..., 0], right[:150]) < epsilon
     assert (cells[..., 3] == cells[..., 0]).all()
     assert not cells[..., 1:3].any()
-    assert not cells[150:].any()
+    assert (cells[150:, ..., 0] == (name == "MODEL_DATA")).all()
 
 
 @pytest.mark.parametrize("ranks", [1, 3])
@@ -126,18 +128,54 @@ def test_a_selection_or_a_set_in_use_is_refused(feedhorn, casacore, observation)
     feedhorn.refuses("run", "predict", input="part.ms", saying="selection", **run)
 
 
-@pytest.mark.parametrize(("cards", "name"), [({"CRPIX4": 0}, "Q"), ({"CRVAL4": -7}, "XY")])
-def test_a_model_of_another_polarisation_is_refused(feedhorn, observation, cards, name):
-    feedhorn("run", "image", input="in.ms", size=SIZE, scale=SCALE)
-    header = feedhorn.header()
-    header.update(cards)
-    fits.writeto(feedhorn.folder / "model.fits", np.ones((1, 1, SIZE, SIZE)), header)
-    feedhorn.refuses("run", "predict", input="in.ms", model="model.fits", saying=f"Stokes {name}")
+def test_a_model_of_a_cross_hand_is_refused(feedhorn, observation):
+    model = write_image(feedhorn.folder / "model.fits", POINTS, CRVAL4=-7)
+    feedhorn.refuses("run", "predict", input="in.ms", model=model, saying="Stokes XY")
 
 
-def test_a_model_in_another_unit_gives_a_warning(feedhorn, observation):
-    feedhorn("run", "image", input="in.ms", size=SIZE, scale=SCALE, niter=1)
-    for unit, warns in [("Jy/pixel", False), ("mJy/pixel", True), ("Jy/Beam", True), ("K", True)]:
-        fits.setval(feedhorn.folder / "sky-model.fits", "BUNIT", value=unit)
-        done = feedhorn("check", "predict", input="in.ms", model="sky-model.fits")
-        assert (f"is in {unit}" in done.stderr) == warns
+@pytest.mark.parametrize(
+    ("unit", "janskys"),
+    [
+        ("JY/PIXEL", 1),
+        ("Jy pix-1", 1),
+        ("", 1),
+        ("mJy/pixel", 1e-3),
+        ("MJY/PIXEL", 1e-3),
+        ("JY/BEAM", 1),  # as WSClean labels its MFS model
+        ("beam-1 uJy", 1e-6),
+        ("MJy/sr", 1e6 * PIXEL**2),
+        ("Jy arcsec-2", 180**2),
+    ],
+)
+def test_a_model_is_read_in_its_own_unit(feedhorn, casacore, observation, unit, janskys):
+    model = write_image(feedhorn.folder / "model.fits", POINTS, BUNIT=unit, BMAJ=0.2, BMIN=0.15)
+    feedhorn.run("predict", input="in.ms", model=model)
+    per_area = "sr" in unit or "arcsec" in unit
+    scaled = [replace(s, flux=s.flux * janskys / (1 + per_area * s.lmn[2])) for s in POINTS]
+    expect_column(casacore, feedhorn.folder / "in.ms", "MODEL_DATA", predict(observation, scaled))
+
+
+@pytest.mark.parametrize("recipe", ["predict", "image"])
+def test_an_image_that_is_no_model_is_refused(feedhorn, observation, recipe):
+    grid = {"size": SIZE, "scale": SCALE}
+    feedhorn("run", "image", input="in.ms", niter=30, **grid)
+    restored, header = feedhorn.pixels("sky-image.fits"), feedhorn.header("sky-image.fits")
+    clipped = restored * (restored > 0.3 * restored.max())
+    fits.writeto(feedhorn.folder / "clipped.fits", clipped, header)
+    write_image(feedhorn.folder / "kelvin.fits", POINTS, BUNIT="K")
+    run = {"input": "in.ms"} | (grid if recipe == "image" else {})
+    for name in ("sky-image.fits", "sky-dirty.fits", "clipped.fits"):
+        feedhorn.refuses("run", recipe, model=name, saying=["JY/BEAM", "-model.fits"], **run)
+    feedhorn.refuses("run", recipe, model="kelvin.fits", saying=["'K'", "Jy/pixel"], **run)
+
+
+def test_a_smooth_mfs_model_of_wsclean_is_known_by_its_name(feedhorn, casacore, observation):
+    patch = [Source(x, y, 1) for x in range(40, 45) for y in range(20, 25)]
+    cards = {"BUNIT": "JY/BEAM", "BMAJ": 0.2, "BMIN": 0.15, "ORIGIN": "WSClean"}
+    model, image = (
+        write_image(feedhorn.folder / f"w-MFS-{name}.fits", patch, **cards)
+        for name in ("model", "image")
+    )
+    feedhorn.refuses("run", "predict", input="in.ms", model=image, saying="JY/BEAM")
+    feedhorn.run("predict", input="in.ms", model=model)
+    expect_column(casacore, feedhorn.folder / "in.ms", "MODEL_DATA", predict(observation, patch))

@@ -87,8 +87,10 @@ void source_list(const Input& input) {
 }
 
 void sky_image(const Input& input) {
-  const imaging::SkyImage image(input.path);
-  allow_refusal([&] { image.expect_grid(image.centre, image.width, image.pixel); });
+  imaging::SkyImage image(input.path);
+  allow_refusal(
+      [&] { image.expect_grid({image.centre.ra, image.centre.dec}, image.width, image.pixel); });
+  allow_refusal([&] { image.expect_model(); });
   image.fluxes();
 }
 

@@ -90,7 +90,7 @@ TEST_P(Prediction, TakesNoSourcesAndThousands) {
     expect_within<float>(random_sky(count), {1e8, 1.1e8, 1.2e8}, 10, 2e-5);
 }
 
-constexpr imaging::SkyPosition kCentre{6.28, -0.001};
+const imaging::PhaseCentre kCentre{6.28, -0.001};
 
 std::vector<Source> parse(const std::string& text) {
   return imaging::parse_source_list(text, "sky.txt", kCentre).sources;
@@ -108,7 +108,8 @@ TEST(SourceList, ReadsWhatItWrites) {
 }
 
 TEST(SourceList, TakesOtherSpellingsOfOneSource) {
-  const Source right = imaging::source_at({7.5 * units::kDegree, -0.5 * units::kDegree}, kCentre);
+  const Source right =
+      imaging::source_at({7.5 * units::kDegree, -0.5 * units::kDegree}, {kCentre.ra, kCentre.dec});
   for (const char* text : {
            "Format = Name, Type, Ra, Dec, I, SpectralIndex, LogarithmicSI, "
            "ReferenceFrequency='1e8'\ns,POINT,00:30:00,-00.30.00.0,2,[-1,0],true,",

@@ -12,16 +12,43 @@ namespace {
 constexpr int64_t kOutlierSide = 64;
 constexpr size_t kMostOutliers = 1000;
 
+/// CLEAN's components are points and round Gaussians on the pixels of its grid.
+void expect_on_pixels(const std::string& path, const std::vector<Source>& sources,
+                      const fh_image_grid& grid, const Window& image) {
+  for (const Source& source : sources) {
+    const auto [x, y] = nearest_pixel(grid, source);
+    const Source snapped = source_of(grid, x, y);
+    const bool fits =
+        std::max(source.major, source.minor) == 0 ||
+        (source.major == source.minor && image.holds(x, y) && source.major >= 2 * grid.pixel &&
+         source.major <= grid.pixel * static_cast<double>(grid.width));
+    if (!fits || !(std::hypot(source.l - snapped.l, source.m - snapped.m,
+                              source.n_minus_1 - snapped.n_minus_1) < 0.01 * grid.pixel))
+      throw BadInput(fmt::format(
+          "{}: it is on another grid: source {} is no point or round Gaussian on a pixel", path,
+          &source - sources.data() + 1));
+  }
+}
+
 }  // namespace
 
 // A model is read whole before any output is renamed, so a run may replace its own model.
 void Setup::open_files(Host host) {
   if (parameters.has("mask")) {
     host.protect_input(parameters["mask"].text());
-    mask.emplace(parameters["mask"].text()).expect_grid(centre, grid.width, grid.pixel);
+    mask.emplace(parameters["mask"].text())
+        .expect_grid(PhaseCentre::of_header(input), grid.width, grid.pixel);
+    if (mask->planes > 1)
+      throw BadInput(mask->path + ": it has several Stokes planes, and a mask must have one");
   }
   for (const Value& path : parameters["model"].items()) add_model(host, path.text());
   for (const auto& [stokes, images] : models) {
+    for (const SkyImage& image : images) {
+      if (image.polarisation != images[0].polarisation)
+        throw BadInput(fmt::format("model: {} is of {} and {} of {}; give models of Stokes I",
+                                   images[0].path, images[0].polarisation, image.path,
+                                   image.polarisation));
+    }
     if (images.size() > 1 && images.size() != bins.size())
       throw BadInput(fmt::format("model: there are {} files of Stokes {} for {} frequency bins",
                                  images.size(), stokes, bins.size()));
@@ -30,38 +57,37 @@ void Setup::open_files(Host host) {
 }
 
 void Setup::add_model(Host host, const std::string& path) {
-  std::string stokes = "I";
+  const PhaseCentre phase_centre = PhaseCentre::of_header(input);
+  std::vector<std::string> held;
+  bool used = false;
+  const auto is_imaged = [&](const std::string& stokes) {
+    const bool imaged = std::ranges::count(input["stokes"].items(), Value(stokes)) != 0;
+    held.push_back(stokes);
+    used |= imaged;
+    return imaged;
+  };
   if (SkyImage::is_fits(path)) {
-    const SkyImage model(path);
-    model.expect_grid(centre, grid.width, grid.pixel);
-    model.warn_unless_in_janskys(host);
-    models[stokes = model.stokes].push_back(model);
-  } else {
-    const std::vector<Source> sources = read_source_list(host, path, centre);
-    for (const Source& source : sources) {
-      const auto [x, y] = nearest_pixel(grid, source);
-      const Source snapped = source_of(grid, x, y);
-      const bool fits =
-          source.major == 0 || (source.major == source.minor && fields[0].holds(x, y) &&
-                                source.major >= 2 * grid.pixel &&
-                                source.major <= grid.pixel * static_cast<double>(grid.width));
-      if (!fits || !(std::hypot(source.l - snapped.l, source.m - snapped.m,
-                                source.n_minus_1 - snapped.n_minus_1) < 0.01 * grid.pixel))
-        throw BadInput(fmt::format(
-            "{}: it is on another grid: source {} is no point or round Gaussian on a pixel", path,
-            &source - sources.data() + 1));
-      listed_model.push_back(source);
+    for (SkyImage& model : SkyImage::planes_of(path)) {
+      model.expect_grid(phase_centre, grid.width, grid.pixel);
+      if (!is_imaged(model.stokes)) continue;
+      model.expect_model();
+      models[model.stokes].push_back(model);
     }
+  } else {
+    const SourceList list = read_source_list(host, path, phase_centre);
+    expect_on_pixels(path, list.sources, grid, fields[0]);
+    if (is_imaged("I"))
+      listed_model.insert(listed_model.end(), list.sources.begin(), list.sources.end());
   }
-  if (std::ranges::count(input["stokes"].items(), Value(stokes)) == 0)
-    throw BadInput(
-        fmt::format("{}: this is a model of Stokes {}, which is not being imaged", path, stokes));
+  if (!used)
+    throw BadInput(fmt::format("{}: this is a model of Stokes {}, which is not being imaged", path,
+                               fmt::join(held, "")));
 }
 
 // Bright sources come first, so that they are the ones in the middle of a field.
 void Setup::add_outliers(Host host, const std::string& path) {
   host.protect_input(path);
-  std::vector<Source> sources = read_source_list(host, path, centre);
+  std::vector<Source> sources = read_source_list(host, path, PhaseCentre::of_header(input)).sources;
   const double frequency = input["frequency"].real();
   std::ranges::sort(sources, std::greater(),
                     [&](const Source& source) { return std::abs(source.spectrum.at(frequency)); });

@@ -5,6 +5,7 @@
 #include <fstream>
 #include <map>
 
+#include "common/earlier_outputs.hpp"
 #include "feedhorn/comm.hpp"
 #include "feedhorn/kinds.hpp"
 #include "feedhorn/stage.hpp"
@@ -17,7 +18,7 @@ class WriteSources : public Stage {
  public:
   static Description describe() {
     return {.name = "write-sources",
-            .summary = "Writes CLEAN's components of Stokes I in WSClean's text format",
+            .summary = "Writes CLEAN's components of Stokes I in WSClean's text format, in J2000",
             .inputs = {kind::kImage},
             .parameters = {Parameter::path("prefix", "The file is named PREFIX-sources.txt")}};
   }
@@ -27,6 +28,7 @@ class WriteSources : public Stage {
 
   StagePlan configure(const std::vector<Value>& inputs) override {
     header_ = inputs[0];
+    supersede_earlier(host_, prefix_, "model.fits", "sources.txt");
     int64_t number = 0;
     for (const Value& part : header_["parts"].items()) {
       if (part["is_main"].boolean() && part["products"].has("model") &&
@@ -44,12 +46,13 @@ class WriteSources : public Stage {
     const auto found = files_.find(packet.meta["part"].integer());
     if (found == files_.end() || host_.service<Comm>().info().rank != 0) return;
     const auto& [path, temporary] = found->second;
-    const double frequency = header_["frequency"].real();
+    const double frequency =
+        (packet.meta.has("frequency") ? packet.meta : header_)["frequency"].real();
     const Tensor& table = packet["components"];
     std::ofstream file(temporary);
     file << format_source_list(
         SourceTable::read(table.data<double>(), table.shape().at(0), table.shape().at(1)),
-        {header_["ra"].real(), header_["dec"].real()}, frequency);
+        PhaseCentre::of_header(header_), frequency);
     file.close();
     if (!file) throw Error(fmt::format("cannot write {}: {}", path, std::strerror(errno)));
   }

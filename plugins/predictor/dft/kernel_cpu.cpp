@@ -104,24 +104,26 @@ class RowSums {
   }
 
  private:
+  HWY_INLINE auto dot(size_t lane, double x, double y, double z) const {
+    const hn::ScalableTag<double> d;
+    return hn::MulAdd(hn::Load(d, uvw_[0] + lane), hn::Set(d, x),
+                      hn::MulAdd(hn::Load(d, uvw_[1] + lane), hn::Set(d, y),
+                                 hn::Mul(hn::Load(d, uvw_[2] + lane), hn::Set(d, z))));
+  }
+
   /// The turns at the first channel and from one to the next, and a Gaussian's exponent.
   HWY_INLINE void locate(const imaging::SourceShape& shape, Real (&found)[3][kRows]) const {
     const hn::ScalableTag<double> d;
     for (size_t lane = 0; lane < kRows; lane += hn::Lanes(d)) {
-      const auto u = hn::Load(d, uvw_[0] + lane);
-      const auto v = hn::Load(d, uvw_[1] + lane);
-      const auto path =
-          hn::MulAdd(u, hn::Set(d, shape.l),
-                     hn::MulAdd(v, hn::Set(d, shape.m),
-                                hn::Mul(hn::Load(d, uvw_[2] + lane), hn::Set(d, shape.n_minus_1))));
+      const auto path = dot(lane, shape.l, shape.m, shape.n_minus_1);
       const auto start = hn::Mul(path, hn::Set(d, group_.start));
       const auto step = hn::Mul(path, hn::Set(d, group_.step));
       store_as(hn::Sub(start, hn::Round(start)), found[0] + lane);
       store_as(hn::Sub(step, hn::Round(step)), found[1] + lane);
       if constexpr (kGaussian) {
-        const auto with_u = hn::MulAdd(u, hn::Set(d, shape.uu), hn::Mul(v, hn::Set(d, shape.uv)));
-        store_as(hn::MulAdd(u, with_u, hn::Mul(hn::Mul(v, v), hn::Set(d, shape.vv))),
-                 found[2] + lane);
+        const auto along = dot(lane, shape.major.u, shape.major.v, shape.major.w);
+        const auto across = dot(lane, shape.minor.u, shape.minor.v, shape.minor.w);
+        store_as(hn::NegMulSub(along, along, hn::Mul(across, across)), found[2] + lane);
       }
     }
   }

@@ -96,7 +96,9 @@ __global__ void __launch_bounds__(kThreads) predict_kernel(Prediction job) {
     for (int i = 0; i < count; ++i) {
       const SourceShape& shape = shapes[i];
       const double path = u * shape.l + v * shape.m + w * shape.n_minus_1;
-      const auto extent = static_cast<Real>(u * (u * shape.uu + v * shape.uv) + v * v * shape.vv);
+      const double along = u * shape.major.u + v * shape.major.v + w * shape.major.w;
+      const double across = u * shape.minor.u + v * shape.minor.v + w * shape.minor.w;
+      const auto extent = static_cast<Real>(-along * along - across * across);
       const Fluxes<Real, kWidth> own = fluxes[i];
       for_each_fringe<Real, kWidth>(path * middle, path * half_step, [&](int k, Pair<Real> value) {
         const Real flux = kGaussian ? own.at[k] * falloff(extent * squares[k]) : own.at[k];

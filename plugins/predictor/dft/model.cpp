@@ -17,17 +17,14 @@ constexpr int64_t kMostFluxesAtOnce = 1 << 22;
 bool is_point(const Source& source) { return source.major == 0 && source.minor == 0; }
 
 SourceShape shape_of(const Source& source) {
-  constexpr double kWidth = -std::numbers::pi * std::numbers::pi / (4 * std::numbers::ln2);
-  const double major = kWidth * source.major * source.major;
-  const double minor = kWidth * source.minor * source.minor;
-  const double sine = std::sin(source.angle);
-  const double cosine = std::cos(source.angle);
-  return {source.l,
-          source.m,
-          source.n_minus_1,
-          major * sine * sine + minor * cosine * cosine,
-          2 * (major - minor) * sine * cosine,
-          major * cosine * cosine + minor * sine * sine};
+  const auto axis = [&](double width, double angle) -> SourceShape::Axis {
+    const double scale = width * std::numbers::pi / (2 * std::sqrt(std::numbers::ln2));
+    const std::array<double, 3> unit = source.direction(angle);
+    return {scale * unit[0], scale * unit[1], scale * unit[2]};
+  };
+  if (is_point(source)) return {source.l, source.m, source.n_minus_1, {}, {}};
+  return {source.l, source.m, source.n_minus_1, axis(source.major, source.angle),
+          axis(source.minor, source.angle + units::kTurn / 4)};
 }
 
 std::vector<ChannelGroup> group_channels(const std::vector<double>& frequencies, int width) {

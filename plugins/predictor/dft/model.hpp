@@ -8,10 +8,12 @@
 
 namespace feedhorn::imaging {
 
-/// A Gaussian's visibility is its flux times exp(uu u^2 + uv u v + vv v^2).
+/// A Gaussian's visibility is its flux times exp(-(uvw . major)^2 - (uvw . minor)^2).
 struct SourceShape {
   double l, m, n_minus_1;
-  double uu, uv, vv;
+  struct Axis {
+    double u, v, w;
+  } major, minor;
 };
 
 class DftModel {
