@@ -92,7 +92,9 @@ Source outline(const ListRow& row, SkyPosition centre) {
 
 void check_columns(const ListColumns& columns) {
   for (const char* needed : {"Ra", "Dec", "I"}) {
-    if (!columns.has(needed)) throw BadInput(fmt::format("the format line lacks {}", needed));
+    if (!columns.has(needed))
+      throw BadInput(fmt::format(
+          "the format line lacks {} among its names, which commas must separate", needed));
   }
   if (columns.has("SpectralIndexDegree") || columns.has("SpectralIndex0"))
     throw BadInput("give the spectral terms in one column SpectralIndex, such as [-0.7,0.1]");
