@@ -3,7 +3,8 @@ include(GoogleTest)
 
 file(GLOB test_sources CONFIGURE_DEPENDS core/*_test.cpp plugins/*_test.cpp)
 add_executable(feedhorn-tests ${test_sources} support/operator_case.cpp
-  ../plugins/imaging/clean/spectral_fit.cpp ../plugins/imaging/make-image/beam.cpp)
+  ../plugins/imaging/clean/spectral_fit.cpp ../plugins/imaging/make-image/beam.cpp
+  ../plugins/imaging/make-image/frequency_bins.cpp)
 target_include_directories(feedhorn-tests PRIVATE .)
 target_link_libraries(feedhorn-tests PRIVATE
   feedhorn-core feedhorn-conformance simd-support simulated-array source-list wstack-planning

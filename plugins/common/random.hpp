@@ -10,7 +10,7 @@
 namespace feedhorn {
 
 /// Output `position` of the SplitMix64 generator.
-inline uint64_t random_bits(uint64_t seed, uint64_t position) {
+constexpr uint64_t random_bits(uint64_t seed, uint64_t position) {
   uint64_t z = seed * 0xd1342543de82ef95ULL + (position + 1) * 0x9e3779b97f4a7c15ULL;
   z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9ULL;
   z = (z ^ (z >> 27)) * 0x94d049bb133111ebULL;

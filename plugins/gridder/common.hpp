@@ -4,13 +4,40 @@
 #include <algorithm>
 #include <cmath>
 
+#include "feedhorn/accuracy.hpp"
 #include "feedhorn/gridder.hpp"
 
 namespace feedhorn {
 
-inline Parameter epsilon_parameter(const char* help) {
-  return Parameter::real("epsilon", help).range(1e-10, 1e-2).by_default(1e-4);
+inline Parameter epsilon_parameter(const std::string& help) {
+  return Parameter::real("epsilon",
+                         (help + "; by default 1e-4, and less where CLEAN needs it").c_str())
+      .range(1e-10, 1e-2)
+      .optional();
 }
+
+/// The parameter `epsilon`, and the interface "accuracy" that goes with it.
+class Epsilon {
+ public:
+  explicit Epsilon(const Value& parameters)
+      : is_chosen_(parameters.has("epsilon")),
+        epsilon_(is_chosen_ ? parameters["epsilon"].real() : 1e-4),
+        of_plans_(epsilon_) {}
+
+  double epsilon() const { return epsilon_; }
+  bool is_chosen() const { return is_chosen_; }
+  void plan_within(double error) {
+    if (!(error >= 1e-10 && error <= 1e-2)) throw Error("a plan's error must be 1e-10 to 1e-2");
+    of_plans_ = error;
+  }
+
+ protected:
+  double epsilon_of_plans() const { return of_plans_; }
+
+ private:
+  bool is_chosen_;
+  double epsilon_, of_plans_;
+};
 
 inline Parameter deterministic_parameter() {
   return Parameter::boolean("deterministic", "Sum so that equal runs give equal bits")

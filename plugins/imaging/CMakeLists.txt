@@ -16,8 +16,9 @@ target_link_libraries(clean-kernels-cpu PUBLIC simd-support)
 # Host code, compiled once for both devices. Its objects go into each plugin.
 add_library(imager OBJECT
   clean/cleaner.cpp clean/components.cpp clean/minor_cycle.cpp clean/spectral_fit.cpp
-  make-image/beam.cpp make-image/deconvolution.cpp make-image/given_files.cpp make-image/held_data.cpp
-  make-image/imager.cpp make-image/products.cpp make-image/setup.cpp)
+  make-image/beam.cpp make-image/beam_fit.cpp make-image/data_sample.cpp
+  make-image/deconvolution.cpp make-image/frequency_bins.cpp make-image/given_files.cpp
+  make-image/held_data.cpp make-image/imager.cpp make-image/products.cpp make-image/setup.cpp)
 target_link_libraries(imager PUBLIC sky-model)
 add_library(imager-cpu INTERFACE)
 target_link_libraries(imager-cpu INTERFACE clean-kernels-cpu mosaic-cpu imaging-kernels-cpu sky-model)

@@ -103,22 +103,25 @@ def test_multiscale_takes_extended_emission_in_few_components(on_device, gridder
 def test_bins_are_cleaned_jointly_and_an_empty_one_is_survived(on_device, gridder):
     sources = [Source(70, 20, 2, -1.5), Source(30, 60, 1, 0.8)]
     observation = observe(sources, noise=0.02)
-    observation.flags[:, 2, 1:4] = True  # the middle three of 15 channels
+    observation.flags[:, 2] = True  # the middle one of three windows
     observation.write_uvfits(on_device.folder / "in.uvfits")
     report = clean(on_device, "--use", f"gridder={gridder}", channels_out=5)
     assert any("empty" in warning for warning in report["warnings"])
     weights, dirty = [], []
-    for number, channels in enumerate(np.sort(observation.frequencies.ravel()).reshape(5, 3)):
+    bins = np.split(np.sort(observation.frequencies.ravel()), [2, 5, 7, 10])
+    for number, channels in enumerate(bins):
         model = on_device.pixels(f"sky-{number:04}-model.fits")
         for source in sources:
             right = source.flux * np.mean((channels / REFERENCE) ** source.index)
             assert flux_near(model, source)[0] == pytest.approx(right, rel=0.01)
         header = on_device.header(f"sky-{number:04}-image.fits")
-        assert header["CRVAL3"] == pytest.approx((channels[0] + channels[-1]) / 2)
+        assert header["CRVAL3"] == pytest.approx(channels.mean(), rel=1e-3)
         weights.append(header["SUMWT"])
         dirty.append(on_device.pixels(f"sky-{number:04}-dirty.fits"))
-    assert weights[2] == 0
-    assert relative_error(on_device.pixels(), np.average(dirty, 0, weights)) < 1e-6
+    assert weights[2] == weights[3] == 0
+    for product in ("dirty", "psf", "residual", "image"):
+        assert np.isnan(on_device.pixels(f"sky-0002-{product}.fits")).all()
+    assert relative_error(on_device.pixels(), np.average(np.nan_to_num(dirty), 0, weights)) < 1e-6
     assert (on_device.pixels("sky-MFS-image.fits") == on_device.pixels("sky-image.fits")).all()
     first = (on_device.folder / "sky-sources.txt").read_text().splitlines()[1].split(",")
     assert float(first[5].strip("[")) / float(first[4]) == pytest.approx(-1.5, abs=0.03)
@@ -227,8 +230,9 @@ def test_ranks_clean_as_one_does(on_device, points, plugin_listing, gridder, pre
         assert relative_error(found, right) < 1e-3
 
 
-@pytest.mark.parametrize(("multiscale", "peak", "flux"), [(False, 1.38, 2.24), (True, 1.36, 2.82)])
-def test_m87_cleans_as_in_wsclean(on_device, real_file, multiscale, peak, flux):
+@pytest.mark.parametrize("multiscale", [False, True])
+def test_m87_cleans_as_in_wsclean(on_device, real_file, multiscale):
+    peak, flux = 1.36, 2.82  # of its multiscale CLEAN; with points alone it misses the faint jet
     run = {"size": 512, "scale": "0.2mas", "niter": 20000, "auto_mask": 4, "auto_threshold": 1}
     path = real_file("vlba_m87_8ghz.uvfits")
     on_device.run("image", input=path, beam="2.67mas,0.96mas,160deg", multiscale=multiscale, **run)

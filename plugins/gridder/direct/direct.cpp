@@ -77,7 +77,7 @@ class Plan : public GridderPlan {
   ImageSum image_sum_;
 };
 
-class Direct {
+class Direct : public Epsilon {
  public:
   static Description describe() {
     return {.name = "direct",
@@ -94,9 +94,7 @@ class Direct {
   }
 
   Direct(Host host, const Value& parameters)
-      : context_(host), reduce_(reduce_if_needed(host)), epsilon_(parameters["epsilon"].real()) {}
-
-  double epsilon() const { return epsilon_; }
+      : Epsilon(parameters), context_(host), reduce_(reduce_if_needed(host)) {}
 
   static uint64_t estimate(const fh_image_grid& grid, int64_t /*rows*/, int64_t /*samples*/) {
     check_grid(grid);
@@ -112,10 +110,9 @@ class Direct {
  private:
   Context context_;
   std::optional<Reduce> reduce_;
-  double epsilon_;
 };
 
 }  // namespace
 }  // namespace feedhorn::direct
 
-FEEDHORN_PLUGIN(feedhorn::direct::Direct, feedhorn::Gridder)
+FEEDHORN_PLUGIN(feedhorn::direct::Direct, feedhorn::Gridder, feedhorn::Accuracy)

@@ -12,7 +12,7 @@
 namespace feedhorn::facet {
 namespace {
 
-class FacetGridder {
+class FacetGridder : public Epsilon {
  public:
   static Description describe() {
     return {
@@ -38,15 +38,14 @@ class FacetGridder {
   }
 
   FacetGridder(Host host, const Value& parameters)
-      : context_(host),
+      : Epsilon(parameters),
+        context_(host),
         reduce_(reduce_if_needed(host)),
-        settings_{parameters["epsilon"].real(), parameters["deterministic"].boolean()},
+        settings_{epsilon(), parameters["deterministic"].boolean()},
         allowed_(parameters["facet_phase_error"].real()),
         side_(parameters.has("facet_size") ? parameters["facet_size"].integer() : 0) {
     expect_local_fft(host, "gridder=facet");
   }
-
-  double epsilon() const { return settings_.epsilon; }
 
   /// Facets go in batches that fit, so degridding sets the need.
   uint64_t estimate(const fh_image_grid& grid, int64_t rows, int64_t samples) const {
@@ -95,7 +94,9 @@ class FacetGridder {
   class Plan : public GridderPlan {
    public:
     Plan(FacetGridder& owner, const fh_image_grid& grid, wstack::Blocks blocks)
-        : owner_(owner), grid_(grid), blocks_(std::move(blocks)) {}
+        : owner_(owner), grid_(grid), blocks_(std::move(blocks)), settings_(owner.settings_) {
+      settings_.epsilon = owner.epsilon_of_plans();
+    }
 
     void grid(const void* const* visibilities, void* image) override {
       const Context& context = owner_.context_;
@@ -122,7 +123,7 @@ class FacetGridder {
 
     void degrid(const void* image, void* const* visibilities) override {
       if (!stacking_) {
-        stacking_ = wstack::make_plan(owner_.context_, owner_.reduce_, owner_.settings_,
+        stacking_ = wstack::make_plan(owner_.context_, owner_.reduce_, settings_,
                                       wstack::Strategy::kAuto, grid_, blocks_);
       }
       stacking_->degrid(image, visibilities);
@@ -132,6 +133,7 @@ class FacetGridder {
     FacetGridder& owner_;
     fh_image_grid grid_;
     wstack::Blocks blocks_;
+    wstack::Settings settings_;  ///< of degridding
     fh_facet_design design_{};
     std::unique_ptr<GridderPlan> stacking_;
   };
@@ -153,4 +155,5 @@ class FacetGridder {
 }  // namespace
 }  // namespace feedhorn::facet
 
-FEEDHORN_PLUGIN(feedhorn::facet::FacetGridder, feedhorn::Gridder, feedhorn::Facets)
+FEEDHORN_PLUGIN(feedhorn::facet::FacetGridder, feedhorn::Gridder, feedhorn::Facets,
+                feedhorn::Accuracy)

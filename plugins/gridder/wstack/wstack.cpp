@@ -35,7 +35,7 @@ Strategy choose_strategy(Host host, const std::string& name) {
   return host.is_named(Reduce::kRole) ? Strategy::kPlanes : Strategy::kAuto;
 }
 
-class Wstack {
+class Wstack : public Epsilon {
  public:
   static Description describe() {
     return {
@@ -71,9 +71,10 @@ class Wstack {
   }
 
   Wstack(Host host, const Value& parameters)
-      : context_(host),
+      : Epsilon(parameters),
+        context_(host),
         strategy_(choose_strategy(host, parameters["strategy"].text())),
-        settings_{parameters["epsilon"].real(),
+        settings_{epsilon(),
                   parameters["deterministic"].boolean(),
                   parameters["mode"].text() == "classic",
                   static_cast<int>(parameters["planes"].integer()),
@@ -86,8 +87,6 @@ class Wstack {
     if (strategy_ != Strategy::kRows) reduce_ = reduce_if_needed(host);
   }
 
-  double epsilon() const { return settings_.epsilon; }
-
   uint64_t estimate(const fh_image_grid& grid, int64_t rows, int64_t samples) const {
     check_grid(grid);
     return estimate_bytes(context_, settings_, strategy_, grid, rows, samples);
@@ -95,7 +94,9 @@ class Wstack {
 
   std::unique_ptr<GridderPlan> plan(const fh_image_grid& grid, const Blocks& blocks) const {
     check_grid(grid);
-    return make_plan(context_, reduce_, settings_, strategy_, grid, blocks);
+    Settings settings = settings_;
+    settings.epsilon = epsilon_of_plans();
+    return make_plan(context_, reduce_, settings, strategy_, grid, blocks);
   }
 
  private:
@@ -108,4 +109,4 @@ class Wstack {
 }  // namespace
 }  // namespace feedhorn::wstack
 
-FEEDHORN_PLUGIN(feedhorn::wstack::Wstack, feedhorn::Gridder)
+FEEDHORN_PLUGIN(feedhorn::wstack::Wstack, feedhorn::Gridder, feedhorn::Accuracy)

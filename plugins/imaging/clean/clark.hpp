@@ -16,6 +16,13 @@ struct Psfs {
   int start = 0;  ///< the lowest x and y of the first facet
 
   FH_PORTABLE const float* whole_of(int bin) const { return whole + int64_t{bin} * size * size; }
+  /// Without the bins before this one.
+  Psfs from_bin(int bin) const {
+    Psfs rest = *this;
+    rest.whole = whole_of(bin);
+    if (side > 0) rest.of_facets = facet_of(bin, start, start);
+    return rest;
+  }
   FH_PORTABLE const float* facet_of(int bin, int x, int y) const {
     const int64_t facet =
         (int64_t{bin} * across + (y - start) / side) * across + (x - start) / side;

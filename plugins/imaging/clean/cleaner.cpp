@@ -8,75 +8,191 @@
 namespace feedhorn::imaging {
 namespace {
 
-/// Noise that has fallen by this factor was sidelobes, so the threshold set by it was too high.
-constexpr double kNoiseFall = 2;
-constexpr int kMostCyclesWithoutGain = 8;
 constexpr int kMostRetries = 3;
+/// A peak that rises by this factor over the lowest, or over the first, has diverged.
+constexpr double kRiseOverBest = 1.5;
+constexpr double kRiseOverFirst = 1.1;
+
+/// A prediction's errors differ from sample to sample, so in an image they mostly cancel. They stay
+/// below this share of epsilon times the brightest source.
+constexpr double kErrorsInImage = 1e-2;
+/// Epsilon is tightened until those errors are this far below the level that is cleaned to.
+constexpr double kAccuracyMargin = 3;
+/// Each step costs new plans and a cycle or two, so steps are large.
+constexpr double kTightening = 100;
+
+/// A bin is cleaned by itself when its peak exceeds the mean's by this factor. Continuum stays
+/// below the first; the second applies once the mean has nothing left to explain a peak with.
+constexpr double kBinOverMean = 4;
+constexpr double kBinOverCleanedMean = 2;
+
+/// Near a window, this is enough to open another.
+constexpr double kSigmasNearWindows = 3;
+
+/// The largest of N normal deviates is near sqrt(2 ln N), and exceeds it by a half once in 100.
+double significance_among(double pixels) { return std::sqrt(2 * std::log(pixels)) + 0.5; }
 
 }  // namespace
 
-Cleaner::Cleaner(const Context& context, Stopping rules, std::vector<MinorSetup> fields,
+Cleaner::Cleaner(const Context& context, Rules rules, std::vector<MinorSetup> fields,
                  const SpectralFit& fit, Components& model)
-    : rules_(rules), bin_weights_(fields[0].bin_weights), model_(model), best_(model) {
+    : rules_(rules),
+      bin_weights_(fields[0].bin_weights),
+      significance_(
+          significance_among(static_cast<double>(fields[0].allowed.size() * bin_weights_.size()))),
+      model_(model),
+      best_(model),
+      descents_(1 + bin_weights_.size()) {
   for (MinorSetup& setup : fields) {
     facets_ += std::ssize(facet::cover(setup.window, setup.tile_side));
     fields_.emplace_back(context, std::move(setup), fit).add_windows(model);
   }
   formed_ = facets_;
+  for (int64_t i = 0; i < model.size(); ++i)
+    brightest_ = std::max(brightest_, std::abs(model[i].flux(bin_weights_)));
 }
 
-Cleaner::Survey Cleaner::survey() {
-  Survey found;
+double Cleaner::accuracy_floor(double epsilon) const {
+  return kErrorsInImage * epsilon * brightest_;
+}
+
+Cleaner::Plane Cleaner::measure(std::optional<int64_t> bin) {
+  Plane plane{bin};
   for (MinorCycle& field : fields_) {
-    const std::vector<float> tiles = field.survey(in_windows_);
-    found.tiles.insert(found.tiles.end(), tiles.begin(), tiles.end());
-    found.of_fields.push_back(std::ranges::max(tiles));
+    field.select(bin);
+    const double own = field.peak();
+    plane.peak = std::isnan(own) ? HUGE_VAL : std::max(plane.peak, own);
   }
-  found.strength = std::ranges::max(found.of_fields);
-  return found;
+  plane.noise = fields_[0].noise();
+  if (history_.items().empty()) brightest_ = std::max(brightest_, plane.peak);
+  // An absolute threshold that suits the mean may lie far within the noise of a bin.
+  const double sigmas = bin && rules_.auto_threshold == 0 ? 1 : rules_.auto_threshold;
+  plane.threshold =
+      std::max({rules_.threshold, sigmas * plane.noise, accuracy_floor(rules_.finest_epsilon)});
+  plane.mask_level =
+      std::max(plane.threshold, std::max(rules_.auto_mask, bin ? significance_ : 0) * plane.noise);
+  return plane;
 }
 
-void Cleaner::record(double peak, double noise) {
+void Cleaner::survey(Plane& plane, bool anywhere, bool in_windows) {
+  const auto strongest = [&](bool windows_only) {
+    plane.tiles.clear();
+    plane.of_fields.clear();
+    for (MinorCycle& field : fields_) {
+      field.select(plane.bin);
+      const std::vector<float> tiles = field.survey(windows_only);
+      plane.tiles.insert(plane.tiles.end(), tiles.begin(), tiles.end());
+      plane.of_fields.push_back(std::ranges::max(tiles));
+    }
+    return std::ranges::max(plane.of_fields);
+  };
+  plane.strength = anywhere ? strongest(false) : 0;
+  if (plane.mask_level == plane.threshold || plane.strength > Descent::kSlack * plane.mask_level)
+    return;
+  plane.strength = in_windows ? strongest(true) : 0;
+}
+
+void Cleaner::record(const Plane& mean) {
   double flux = 0;
   for (int64_t i = 0; i < model_.size(); ++i) flux += model_[i].flux(bin_weights_);
   history_.push_back(Value::map({{"iterations", iterations_},
-                                 {"peak", peak},
-                                 {"noise", noise},
+                                 {"peak", mean.peak},
+                                 {"noise", mean.noise},
                                  {"model_flux", flux},
-                                 {"tiles_formed", formed_}}));
+                                 {"tiles_formed", formed_},
+                                 {"bins_cleaned_alone", cleaned_bins_.size()}}));
 }
 
 // The gridder's error sets a floor, about which the peak may wander.
-bool Cleaner::is_diverging(double peak) const {
-  return !(peak <=
-           std::min(1.5 * best_peak_, 1.1 * first_peak_) + 10 * rules_.epsilon * first_peak_);
+bool Cleaner::has_risen(double peak, double limit) const {
+  return !(peak <= limit + 10 * rules_.epsilon * brightest_);
+}
+
+// A cycle is judged by the planes that it cleaned: the mean may rise when bins cease to cancel.
+std::string Cleaner::divergence(const Plane& mean, const std::vector<Plane>& bins) const {
+  const auto rise = [](double from, double to) {
+    return fmt::format("the peak rose from {:.3g} to {:.3g} Jy/beam", from, to);
+  };
+  for (const Plane& before : cleaned_bins_) {
+    const double peak = std::ranges::find(bins, before.bin, &Plane::bin)->peak;
+    if (has_risen(peak, kRiseOverBest * before.peak)) return rise(before.peak, peak);
+  }
+  const double limit = std::min(kRiseOverBest * best_peak_, kRiseOverFirst * first_peak_);
+  return cleaned_bins_.empty() && has_risen(mean.peak, limit) ? rise(best_peak_, mean.peak) : "";
 }
 
 // A minor cycle goes astray when it trusts the PSF too far, so shallower ones may succeed.
-void Cleaner::go_back(double peak) {
+void Cleaner::go_back(const std::string& cause) {
   model_ = best_;
   iterations_ = best_iterations_;
-  in_windows_ = best_in_windows_;
-  reached_at_noise_ = -1;
-  cycles_since_best_ = 0;
-  diverged_ = retries_ == kMostRetries;
-  if (diverged_) {
-    reason_ = fmt::format(
-        "CLEAN diverged: the peak rose from {:.3g} to {:.3g} Jy/beam, even with mgain {:.2g}. The "
-        "images hold the best model before that",
-        best_peak_, peak, rules_.mgain);
-  } else {
-    ++retries_;
+  cleaned_bins_.clear();
+  std::ranges::fill(descents_, Descent());
+  if (retries_++ < kMostRetries) {
     rules_.mgain /= 2;
+  } else {
+    end_ = End::kDiverged;
+    divergence_ = cause;
   }
 }
 
-std::string Cleaner::reason_to_stop(double strength, double target, double noise) const {
-  const bool settled =
-      reached_at_noise_ >= 0 && kNoiseFall * noise > reached_at_noise_ && strength < 2 * target;
-  if (strength <= target || settled) return "the threshold was reached";
-  if (iterations_ >= rules_.niter) return "niter was reached";
-  return cycles_since_best_ >= kMostCyclesWithoutGain ? "the peak has stopped falling" : "";
+std::vector<Cleaner::Plane> Cleaner::bins_to_clean(std::vector<Plane> bins, const Plane& mean,
+                                                   bool mean_is_done) {
+  const double outstanding = (mean_is_done ? kBinOverCleanedMean : kBinOverMean) * mean.peak;
+  const bool has_begun = mean_is_done && cycles_of_bins_ > 0;
+  std::vector<Plane> wanted;
+  stalled_bin_.reset();
+  for (Plane& plane : bins) {
+    const bool stands_out = plane.peak > std::max(outstanding, plane.mask_level);
+    if (!stands_out && !has_begun) continue;
+    survey(plane, stands_out, has_begun);
+    const Descent::State state =
+        descent_of(plane).judge(plane.strength, plane.threshold, plane.mask_level, plane.noise);
+    if (state == Descent::State::kStalled) stalled_bin_ = plane;
+    if (state == Descent::State::kGoing) wanted.push_back(std::move(plane));
+  }
+  return wanted;
+}
+
+// The strongest field goes first, in case niter runs out. Returns the level.
+double Cleaner::clean(const Plane& plane, double lowest, int64_t& iterations) {
+  const double level = std::max({plane.threshold, (1 - rules_.mgain) * plane.strength, lowest});
+  std::vector<size_t> order(fields_.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, std::greater(), [&](size_t i) { return plane.of_fields[i]; });
+  for (const size_t i : order) {
+    fields_[i].select(plane.bin);
+    iterations += fields_[i].clean({std::max(level, plane.mask_level),
+                                    std::max(level, kSigmasNearWindows * plane.noise), level},
+                                   rules_.niter - iterations, model_);
+  }
+  descent_of(plane).note_cycle(plane.strength, level, plane.threshold, plane.noise);
+  lowest_level_ = std::min(lowest_level_, level);
+  return level;
+}
+
+// An iteration on the mean takes a component from every bin, so here the busiest bin counts.
+void Cleaner::clean_bins(const std::vector<Plane>& bins, double lowest) {
+  const int64_t before = iterations_;
+  for (const Plane& plane : bins) {
+    int64_t iterations = before;
+    clean(plane, lowest, iterations);
+    iterations_ = std::max(iterations_, iterations);
+  }
+  cleaned_bins_ = bins;
+  ++cycles_of_bins_;
+}
+
+// The model has absorbed some of the errors so far, so the peak may rise once, without diverging.
+bool Cleaner::tighten() {
+  const double before = rules_.epsilon;
+  while (kAccuracyMargin * accuracy_floor(rules_.epsilon) > lowest_level_ &&
+         rules_.epsilon > rules_.finest_epsilon)
+    rules_.epsilon = std::max(rules_.epsilon / kTightening, rules_.finest_epsilon);
+  if (rules_.epsilon == before) return false;
+  best_peak_ = HUGE_VAL;
+  for (Plane& bin : cleaned_bins_) bin.peak = HUGE_VAL;
+  std::ranges::fill(descents_, Descent());
+  return true;
 }
 
 std::vector<uint8_t> Cleaner::form_all() {
@@ -85,85 +201,101 @@ std::vector<uint8_t> Cleaner::form_all() {
   return std::vector<uint8_t>(facets_, 1);
 }
 
+void Cleaner::finish(End end, const Plane& plane) {
+  const bool at_floor = plane.threshold == accuracy_floor(rules_.finest_epsilon) && plane.peak > 0;
+  end_ = end == End::kThreshold && at_floor ? End::kAccuracy : end;
+  last_ = plane;
+}
+
 std::vector<uint8_t> Cleaner::step() {
-  double peak = 0;
-  for (const MinorCycle& field : fields_) {
-    const double own = field.peak();
-    peak = std::isnan(own) ? HUGE_VAL : std::max(peak, own);
+  std::vector<Plane> bins;
+  for (int64_t bin = 0; rules_.frees_bins && bin < std::ssize(bin_weights_); ++bin) {
+    if (bin_weights_[bin] > 0) bins.push_back(measure(bin));
   }
-  const double noise = fields_[0].noise();
-  if (history_.items().empty()) first_peak_ = peak;
-  record(peak, noise);
-  if (diverged_) return {};
-  if (is_diverging(peak)) {
-    go_back(peak);
+  Plane mean = measure({});
+  if (history_.items().empty()) first_peak_ = mean.peak;
+  record(mean);
+  if (end_ == End::kDiverged) return {};
+  if (const std::string cause = divergence(mean, bins); !cause.empty()) {
+    go_back(cause);
     return form_all();
   }
-  cycles_since_best_ = peak < best_peak_ ? 0 : cycles_since_best_ + 1;
-  if (peak < best_peak_) {
+  if (mean.peak < best_peak_ || !cleaned_bins_.empty()) {
     best_ = model_;
-    best_peak_ = peak;
+    best_peak_ = mean.peak;
     best_iterations_ = iterations_;
-    best_in_windows_ = in_windows_;
+    first_peak_ = std::max(first_peak_, mean.peak);
+    cleaned_bins_.clear();
   }
 
-  const double threshold = std::max(
-      {rules_.threshold, rules_.auto_threshold * noise, 1e-2 * rules_.epsilon * first_peak_});
-
-  Survey found = survey();
-  double target = std::max(threshold, in_windows_ ? 0 : rules_.auto_mask * noise);
-  if (target > threshold && found.strength <= target && is_complete()) {
-    in_windows_ = true;
-    target = threshold;
-    found = survey();
+  survey(mean, true, true);
+  const Descent::State state =
+      descent_of(mean).judge(mean.strength, mean.threshold, mean.mask_level, mean.noise);
+  const bool mean_is_done = state != Descent::State::kGoing;
+  bins = bins_to_clean(std::move(bins), mean, mean_is_done);
+  const bool has_iterations = iterations_ < rules_.niter;
+  if (!is_complete() &&
+      (mean_is_done || !bins.empty() || !has_iterations || mean.strength <= stale_below_))
+    return form_all();
+  if (mean_is_done && bins.empty()) {
+    const bool has_stalled = state == Descent::State::kStalled || stalled_bin_;
+    finish(has_stalled ? End::kStalled : End::kThreshold,
+           state == Descent::State::kStalled ? mean : stalled_bin_.value_or(mean));
+    return {};
   }
-  reason_ = reason_to_stop(found.strength, target, noise);
-  if (!reason_.empty() || found.strength <= stale_below_)
-    return is_complete() ? std::vector<uint8_t>() : form_all();
+  if (!has_iterations) {
+    finish(End::kNiter, bins.empty() ? mean : bins[0]);
+    return {};
+  }
+  if (!bins.empty()) {
+    // What the mean still holds is left to components with smooth spectra.
+    clean_bins(bins, mean_is_done ? 0 : kBinOverCleanedMean * mean.peak);
+    tighten();
+    return form_all();
+  }
 
-  const double level = std::max({target, (1 - rules_.mgain) * found.strength, stale_below_});
-  clean(found, level);
-  const bool reached = level == target && is_complete() && iterations_ < rules_.niter;
-  reached_at_noise_ = reached && target == threshold ? noise : -1;
-  in_windows_ = in_windows_ || (reached && target > threshold);
+  const double next_level = (1 - rules_.mgain) * clean(mean, stale_below_, iterations_);
   // A cycle that may reach a level set by the noise needs the noise of the whole image.
-  const double next_level = (1 - rules_.mgain) * level;
-  if (next_level <= target || iterations_ >= rules_.niter) return form_all();
+  if (tighten() || next_level <= mean.mask_level || iterations_ >= rules_.niter) return form_all();
   std::vector<uint8_t> wanted;
-  for (const float strength : found.tiles) wanted.push_back(strength > next_level ? 1 : 0);
+  for (const float strength : mean.tiles) wanted.push_back(strength > next_level ? 1 : 0);
   formed_ = std::ranges::count(wanted, 1);
   stale_below_ = is_complete() ? 0 : next_level;
   return wanted;
 }
 
-// The strongest field goes first, in case niter runs out.
-void Cleaner::clean(const Survey& found, double level) {
-  std::vector<size_t> order(fields_.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, std::greater(), [&](size_t i) { return found.of_fields[i]; });
-  for (const size_t i : order)
-    iterations_ += fields_[i].clean(level, rules_.niter - iterations_, in_windows_, model_);
+std::string Cleaner::reason() const {
+  switch (end_) {
+    case End::kThreshold:
+      return "the threshold was reached";
+    case End::kAccuracy:
+      return fmt::format("the accuracy of epsilon={:g} allows no deeper CLEAN", rules_.epsilon);
+    case End::kNiter:
+      return "niter was reached";
+    case End::kDiverged:
+      return fmt::format(
+          "CLEAN diverged: {}, even with mgain {:.2g}. The images hold the best model before that",
+          divergence_, rules_.mgain);
+    default:
+      return "the peak has stopped falling";
+  }
 }
 
-std::string Cleaner::advice() const {
-  const Value& last = history_.items().back();
-  const double sigmas = last["peak"].real() / last["noise"].real();
-  if (!in_windows_ || diverged_ || iterations_ >= rules_.niter ||
-      last["peak"].real() < rules_.threshold || !(sigmas > 2 * rules_.auto_mask))
-    return "";
+std::string Cleaner::shortfall() const {
+  if (end_ == End::kThreshold || end_ == End::kDiverged || rules_.niter == 0) return "";
   return fmt::format(
-      "a peak of {:.0f} times the noise is left outside the windows of auto_mask; to go deeper, "
-      "run again with model= set to this model",
-      sigmas);
+      "CLEAN stopped at a peak of {:.3g} Jy/beam{}, {:.1f} times the noise, because {}", last_.peak,
+      last_.bin ? fmt::format(" in bin {}", *last_.bin) : "", last_.peak / last_.noise, reason());
 }
 
 Value Cleaner::summary() const {
   return Value::map({{"iterations", iterations_},
                      {"major_cycles", history_.items().size() - 1},
                      {"components", model_.size()},
-                     {"stopped", reason_},
-                     {"diverged", diverged_},
+                     {"stopped", reason()},
+                     {"diverged", end_ == End::kDiverged},
                      {"mgain", rules_.mgain},
+                     {"epsilon", rules_.epsilon},
                      {"history", history_}});
 }
 

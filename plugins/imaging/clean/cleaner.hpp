@@ -1,27 +1,32 @@
-// Steers Cotton-Schwab CLEAN: how deep each minor cycle goes, which facets the next major cycle
-// forms, and when to stop. docs/cleaning.md gives the rules.
+// Steers Cotton-Schwab CLEAN: which planes each minor cycle cleans and how deep, which facets the
+// next major cycle forms, and when to stop. docs/cleaning.md gives the rules.
 #pragma once
 
 #include <deque>
 #include <string>
 
+#include "descent.hpp"
 #include "minor_cycle.hpp"
 
 namespace feedhorn::imaging {
 
-struct Stopping {
+struct Rules {
   int64_t niter;
   double mgain;
   double threshold;                  ///< janskys a beam
   double auto_threshold, auto_mask;  ///< in units of the noise; 0: not used
-  double epsilon;                    ///< of the gridder
+  bool frees_bins;                   ///< whether a bin may be cleaned by itself
+  double epsilon;                    ///< of the first major cycle
+  double finest_epsilon;             ///< that later ones may have
 };
 
 class Cleaner {
  public:
+  enum class End { kNotYet, kThreshold, kAccuracy, kNiter, kStalled, kDiverged };
+
   /// The first field is the image, and the rest are outliers. Their tiles, in order, are the
   /// facets.
-  Cleaner(const Context& context, Stopping rules, std::vector<MinorSetup> fields,
+  Cleaner(const Context& context, Rules rules, std::vector<MinorSetup> fields,
           const SpectralFit& fit, Components& model);
 
   MinorCycle& field(size_t number) { return fields_[number]; }
@@ -30,41 +35,63 @@ class Cleaner {
   /// Returns whether to form each facet again; nothing when it is done.
   std::vector<uint8_t> step();
 
-  bool has_diverged() const { return diverged_; }
-  /// For the user, if the windows closed too soon; otherwise empty.
-  std::string advice() const;
+  /// What the next major cycle must keep to.
+  double epsilon() const { return rules_.epsilon; }
+  End end() const { return end_; }
+  /// Completes "CLEAN stopped because".
+  std::string reason() const;
+  /// How far above its threshold it stopped; empty if it did not.
+  std::string shortfall() const;
   Value summary() const;
 
  private:
-  struct Survey {
-    std::vector<float> tiles;
-    std::vector<double> of_fields;
-    double strength = 0;
+  /// The mean of the bins, or one bin, in the present residual of all fields.
+  struct Plane {
+    std::optional<int64_t> bin;
+    double peak = 0, noise = 0;
+    double threshold = 0;
+    double mask_level = 0;  ///< below it, only the windows are cleaned
+    double strength = 0;    ///< what is left to clean, to be held against the threshold
+    std::vector<float> tiles = {};
+    std::vector<double> of_fields = {};
   };
 
-  Survey survey();
-  void record(double peak, double noise);
-  bool is_diverging(double peak) const;
-  void go_back(double peak);
-  std::string reason_to_stop(double strength, double target, double noise) const;
-  void clean(const Survey& found, double level);
+  Plane measure(std::optional<int64_t> bin);
+  void survey(Plane& plane, bool anywhere, bool in_windows);
+  void record(const Plane& mean);
+  double accuracy_floor(double epsilon) const;
+  bool has_risen(double peak, double limit) const;
+  std::string divergence(const Plane& mean, const std::vector<Plane>& bins) const;
+  void go_back(const std::string& cause);
+  std::vector<Plane> bins_to_clean(std::vector<Plane> bins, const Plane& mean, bool mean_is_done);
+  double clean(const Plane& plane, double lowest, int64_t& iterations);
+  void clean_bins(const std::vector<Plane>& bins, double lowest);
+  bool tighten();
+  void finish(End end, const Plane& plane);
+  Descent& descent_of(const Plane& plane) { return descents_[plane.bin.value_or(-1) + 1]; }
   std::vector<uint8_t> form_all();
   bool is_complete() const { return formed_ == facets_; }
 
-  Stopping rules_;
+  Rules rules_;
   std::deque<MinorCycle> fields_;
   std::vector<double> bin_weights_;
+  double significance_;  ///< in sigmas: noise alone hardly ever reaches it in any bin
   Components& model_;
   Components best_;
+  std::vector<Descent> descents_;    ///< of the mean, then of each bin
+  std::vector<Plane> cleaned_bins_;  ///< by the last minor cycle, as they were before it
+  std::optional<Plane> stalled_bin_;
   int64_t facets_ = 0, formed_ = 0;
   int64_t iterations_ = 0, best_iterations_ = 0;
-  int cycles_since_best_ = 0, retries_ = 0;
+  int64_t cycles_of_bins_ = 0;
+  int retries_ = 0;
   double first_peak_ = 0, best_peak_ = HUGE_VAL;
-  double stale_below_ = 0;        ///< no facet that was left out is stronger
-  double reached_at_noise_ = -1;  ///< if the last minor cycle reached the threshold
-  bool in_windows_ = false, best_in_windows_ = false;
-  bool diverged_ = false;
-  std::string reason_;
+  double lowest_level_ = HUGE_VAL;  ///< that any minor cycle went to
+  double brightest_ = 0;            ///< of the first residual and the given model
+  double stale_below_ = 0;          ///< no facet that was left out is stronger
+  End end_ = End::kNotYet;
+  Plane last_;  ///< the plane that explains the end
+  std::string divergence_;
   Value history_ = Value::list();
 };
 

@@ -23,10 +23,18 @@ struct MinorSetup {
   int64_t tile_side;
   std::vector<double> bin_weights;  ///< which add up to 1
   double gain;
+  int64_t window_reach;  ///< pixels: what counts as near a window
 };
 
-/// A peak's strength is its magnitude in the weighted sum of the bins, times its scale's bias.
-/// With `in_windows`, a scale is sought only where it has been found before.
+/// Components are taken anywhere down to the strength `anywhere`, and then in the windows alone
+/// down to `in_windows`. Each component opens a window of its own place and scale, and so does each
+/// pixel above `near_windows` that lies near one.
+struct Depth {
+  double anywhere, near_windows, in_windows;
+};
+
+/// It works on one plane at a time: the weighted mean of the bins, whose components have smooth
+/// spectra, or a bin by itself. A peak's strength is its magnitude there, times its scale's bias.
 class MinorCycle {
  public:
   MinorCycle(const Context& context, MinorSetup setup, const SpectralFit& fit);
@@ -35,40 +43,60 @@ class MinorCycle {
   void load(const std::vector<Tensor>& residuals, std::span<const double> factors);
   void add_windows(const Components& points);
 
+  /// Turns to a bin, or to the mean. After a `load`, clean either the mean or bins, each once.
+  /// The bins share one set of windows, and the mean has its own.
+  void select(std::optional<int64_t> bin);
+
   /// Of the residual as it was loaded.
   double noise() const;
   double peak() const;
 
-  /// The greatest strength in each tile. Call it before `clean`.
+  /// The greatest strength in each tile.
   std::vector<float> survey(bool in_windows);
 
-  /// Takes components down to a strength, and returns how many.
-  int64_t clean(double level, int64_t most_iterations, bool in_windows, Components& model);
+  /// Returns the number of iterations.
+  int64_t clean(Depth depth, int64_t most_iterations, Components& model);
 
  private:
   struct State {
-    double strength = 0;
+    double strength = HUGE_VAL;
     bool is_fresh = false;
-    bool has_windows = false;
+  };
+
+  struct Windows {
+    Array<uint16_t> marks;  ///< bit 0: allowed; bit 1 + s: a window of scale s
+    uint16_t used = 0;      ///< the window bits that some pixel has
   };
 
   int64_t size() const { return setup_.window.width; }
   int64_t bins() const { return std::ssize(setup_.bin_weights); }
+  /// The bins that the selected plane is made of.
+  Share selected() const { return bin_ ? Share{*bin_, 1} : Share{0, bins()}; }
+  std::vector<double> weights_of(std::optional<int64_t> bin) const;
+  const float* as_loaded() const;
+  Windows& windows() { return bin_ ? windows_of_bins_ : windows_of_mean_; }
+  void open_windows(const std::vector<int64_t>& pixels, size_t scale);
+  void grow_windows(double level);
+  void forget_strengths();
   Smoother& smoother();
-  Search search_of(size_t scale, bool in_windows);
-  std::vector<float> measure(size_t scale, bool in_windows);
-  size_t strongest_scale(bool in_windows);
+  void search_in(bool windows_only);
+  Search search_of(size_t scale);
+  std::vector<float> measure(size_t scale);
+  size_t strongest_scale();
   Array<float> values_at(const PixelList& list, size_t scale);
   Psfs psfs_of(size_t scale);
   std::vector<float> steps_for(const Psfs& psfs) const;
   void collect(const PixelList& list, const Array<float>& fluxes, size_t scale, Components& model);
+  int64_t clean_to(double level, int64_t most_iterations, bool goes_on, Components& model);
 
   Context context_;
   MinorSetup setup_;
   const SpectralFit& fit_;
-  Array<uint16_t> marks_;  ///< bit 0: allowed; bit 1 + s: a window of scale s
-  Array<float> weights_, residuals_, joint_;
-  std::vector<State> states_;
+  Windows windows_of_mean_, windows_of_bins_;
+  Array<float> residuals_, mean_;
+  std::optional<int64_t> bin_;
+  bool in_windows_ = false;
+  std::vector<State> states_;  ///< of each scale, for this plane and this search
 
   std::optional<Smoother> smoother_;
   bool smoother_is_loaded_ = false;

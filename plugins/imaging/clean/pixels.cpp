@@ -151,8 +151,28 @@ void add_mark(const Context& context, const std::vector<int64_t>& pixels, uint16
            [=] FH_PORTABLE(int64_t i, int64_t) { marks[places[i]] |= mark; });
 }
 
-double robust_noise(const Context& context, const float* image, int64_t size) {
-  const int64_t step = divide_up(size, 512);
+// In two passes, so that no pixel sees a mark that this call has added.
+void mark_neighbours(const Context& context, const PixelList& list, int64_t size, int64_t reach,
+                     uint16_t near, uint16_t mark, uint16_t* marks) {
+  const Array<uint16_t> table = context.device.array<uint16_t>(list.count);
+  uint16_t* found = table.data();
+  const int32_t* xs = list.x.data();
+  const int32_t* ys = list.y.data();
+  for_each<64>(context, list.count, 1, [=] FH_PORTABLE(int64_t i, int64_t) {
+    const int64_t left = xs[i] > reach ? xs[i] - reach : 0;
+    const int64_t right = xs[i] + reach < size ? xs[i] + reach : size - 1;
+    uint16_t seen = 0;
+    for (int64_t y = ys[i] > reach ? ys[i] - reach : 0; y <= ys[i] + reach && y < size; ++y) {
+      for (int64_t x = left; x <= right; ++x) seen |= marks[y * size + x];
+    }
+    found[i] = (seen & near) != 0 ? mark : 0;
+  });
+  for_each(context, list.count, 1,
+           [=] FH_PORTABLE(int64_t i, int64_t) { marks[ys[i] * size + xs[i]] |= found[i]; });
+}
+
+double robust_noise(const Context& context, const float* image, int64_t size, int64_t most_across) {
+  const int64_t step = divide_up(size, most_across);
   const int64_t side = size / step;
   const Array<float> table = context.device.array<float>(side * side);
   float* picked = table.data();

@@ -43,7 +43,12 @@ void read_listed(const Context& context, const float* image, int64_t size, const
 void add_mark(const Context& context, const std::vector<int64_t>& pixels, uint16_t mark,
               uint16_t* marks);
 
-/// The standard deviation, from the median absolute deviation of a sample of the pixels.
-double robust_noise(const Context& context, const float* image, int64_t size);
+/// Gives `mark` to the listed pixels that have one of the marks `near` within `reach` pixels.
+void mark_neighbours(const Context& context, const PixelList& list, int64_t size, int64_t reach,
+                     uint16_t near, uint16_t mark, uint16_t* marks);
+
+/// The standard deviation, from the median absolute deviation of a lattice of pixels with at most
+/// `most_across` on a side.
+double robust_noise(const Context& context, const float* image, int64_t size, int64_t most_across);
 
 }  // namespace feedhorn::imaging

@@ -113,11 +113,12 @@ void Smoother::psf(int64_t bin, double sigma, float* to) const {
   backward(psfs_.data() + bin * cells_, std::vector{1.0}, sigma, size_ / 2, to);
 }
 
-void Smoother::subtract(const PixelList& list, const float* fluxes, double sigma) const {
+void Smoother::subtract(Share bins, const PixelList& list, const float* fluxes,
+                        double sigma) const {
   const Array<float> gains = transfer(sigma);
-  for (int64_t bin = 0; bin < bins_; ++bin) {
+  for (int64_t bin = bins.first; bin < bins.end(); ++bin) {
     context_.device.zero(image_.data(), image_.bytes());
-    scatter(context_, list, fluxes + bin * list.x.size(), padded_, image_.data());
+    scatter(context_, list, fluxes + (bin - bins.first) * list.x.size(), padded_, image_.data());
     fft_.execute(to_spectrum_, image_.data(), spectrum_.data());
     subtract_product(context_, padded_, spectrum_.data(), psfs_.data() + bin * cells_, gains.data(),
                      residuals_.data() + bin * cells_);

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "feedhorn/comm.hpp"
 #include "feedhorn/fft.hpp"
 #include "pixels.hpp"
 
@@ -23,8 +24,8 @@ class Smoother {
   void residual(std::span<const double> bin_weights, double sigma, float* to) const;
   void psf(int64_t bin, double sigma, float* to) const;
 
-  /// `fluxes` are [bin][listed pixel].
-  void subtract(const PixelList& list, const float* fluxes, double sigma) const;
+  /// `fluxes` are [bin][listed pixel], for these bins.
+  void subtract(Share bins, const PixelList& list, const float* fluxes, double sigma) const;
 
   using Cell = PlainComplex<float>;
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "common/loops.hpp"
+#include "common/random.hpp"
 #include "feedhorn/units.hpp"
 
 namespace feedhorn::imaging {
@@ -163,6 +164,52 @@ struct DensityTerm {
   }
 };
 
+/// Far enough for the noise of smoothed channels to be independent.
+constexpr int64_t kChannelsToNearby = 3;
+
+template <class Real>
+FH_PORTABLE double power_of(PlainComplex<Real> value) {
+  const double real = value.real;
+  const double imaginary = value.imaginary;
+  return real * real + imaginary * imaginary;
+}
+
+template <class Real>
+void pick_as(const Context& context, const Visibilities& data, int64_t stride, uint64_t seed,
+             Pick* to) {
+  const Samples samples(data);
+  const auto* values = static_cast<const PlainComplex<Real>*>(data.values.raw());
+  const int64_t count = data.weights.count();
+  const int64_t channels = samples.block.channels;
+  const int64_t shift = std::min(kChannelsToNearby, channels - 1);
+  for_each(context, divide_up(count, stride), 1, [=] FH_PORTABLE(int64_t i, int64_t) {
+    const int64_t at = i * stride + static_cast<int64_t>(random_bits(seed, i) % stride);
+    to[i] = Pick{};
+    if (at >= count) return;
+    const int64_t row = at / channels;
+    const Sample sample = samples.at(row, at % channels);
+    if (!(sample.weight > 0)) return;
+    to[i] = Pick{sample.u, sample.v, sample.weight * static_cast<double>(stride)};
+    const int64_t nearby = shift > 0 ? row * channels + (at + shift) % channels : (at + 1) % count;
+    if (!(samples.at(nearby / channels, nearby % channels).weight > 0)) return;
+    const double p = power_of(values[at]);
+    const double q = power_of(values[nearby]);
+    to[i].fourth_power = 2 * p * q - (p * p + q * q) / 2;
+  });
+}
+
+template <class Real>
+double sum_of_squares_as(const Context& context, const Tensor& image) {
+  const auto* pixels = static_cast<const Real*>(image.raw());
+  const int64_t width = image.shape()[1];
+  return reduce(context, image.shape()[0], width, Sum{},
+                [=] FH_PORTABLE(int64_t y, int64_t x) {
+                  const double pixel = pixels[y * width + x];
+                  return Sum{pixel * pixel};
+                })
+      .value;
+}
+
 }  // namespace
 
 int64_t claim_blocks(const Context& context, const Visibilities& data, DensityGrid grid,
@@ -240,6 +287,17 @@ void add_coverage(const Context& context, const Visibilities& data, double reach
                       static_cast<double>(channels) / static_cast<double>(picks)};
       },
       map.data<double>());
+}
+
+void pick_samples(const Context& context, const Visibilities& data, int64_t stride, uint64_t seed,
+                  Pick* to) {
+  (data.bits() == 32 ? pick_as<float> : pick_as<double>)(context, data, stride, seed, to);
+}
+
+double sum_of_squares(const Context& context, const Tensor& image) {
+  if (image.count() == 0) return 0;
+  return (image.type().bits == 32 ? sum_of_squares_as<float> : sum_of_squares_as<double>)(context,
+                                                                                          image);
 }
 
 void scale(const Context& context, const Tensor& image, double factor) {

@@ -103,6 +103,20 @@ Tensor weights_within(const Context& context, const Visibilities& data, double u
 void add_coverage(const Context& context, const Visibilities& data, double reach,
                   const Tensor& map);
 
+struct Pick {
+  double u = 0, v = 0;  ///< wavelengths
+  double weight = 0;    ///< of all the samples that it stands for
+  /// 2 p q - (p² + q²) / 2, for |V|² here and in a nearby sample. Its mean is 0 for Gaussian noise,
+  /// and the sum of their fluxes to the fourth power for point sources in such noise.
+  double fourth_power = 0;
+};
+
+/// One at random from each `stride` samples.
+void pick_samples(const Context& context, const Visibilities& data, int64_t stride, uint64_t seed,
+                  Pick* to);
+
+double sum_of_squares(const Context& context, const Tensor& image);
+
 void scale(const Context& context, const Tensor& image, double factor);
 
 /// image += factor * addend

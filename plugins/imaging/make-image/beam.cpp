@@ -1,5 +1,6 @@
 #include "imaging/make-image/beam.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <numbers>
@@ -102,6 +103,13 @@ std::optional<Beam> fit_beam(const std::vector<double>& psf, int64_t width, int6
                 angle < 0 ? angle + std::numbers::pi : angle};
   }
   return std::nullopt;
+}
+
+bool lobe_meets_edge(const std::vector<double>& psf, int64_t side) {
+  const int64_t reach = side / 2;
+  return std::ranges::any_of(main_lobe(psf, side, reach, reach, 0.5), [&](const Point& point) {
+    return std::max(point.terms[0], point.terms[2]) >= static_cast<double>(reach * reach);
+  });
 }
 
 }  // namespace feedhorn::imaging

@@ -18,4 +18,7 @@ struct Beam {
 std::optional<Beam> fit_beam(const std::vector<double>& psf, int64_t width, int64_t centre_x,
                              int64_t centre_y);
 
+/// Whether the pixels above a half that connect to the centre of a square PSF reach its edge.
+bool lobe_meets_edge(const std::vector<double>& psf, int64_t side);
+
 }  // namespace feedhorn::imaging

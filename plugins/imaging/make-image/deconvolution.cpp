@@ -1,8 +1,9 @@
 #include "deconvolution.hpp"
 
-#include <algorithm>
+#include <fmt/core.h>
 
-#include "feedhorn/gridder.hpp"
+#include <algorithm>
+#include <numeric>
 
 namespace feedhorn::imaging {
 namespace {
@@ -10,34 +11,51 @@ namespace {
 /// Where there are no facets, tiles only share out the search for peaks.
 constexpr int64_t kPlainTileSide = 256;
 
+/// Beyond it, the rounding of single-precision visibilities limits a CLEAN.
+constexpr double kFinestEpsilon = 1e-8;
+
+/// Windows grow by up to this many finest fringes in a cycle, and by no more than so many pixels.
+constexpr double kFringesNearWindow = 3;
+constexpr double kMostPixelsNearWindow = 32;
+
+/// In pixels.
+double finest_fringe(const Setup& setup) {
+  return std::max(1.5, 1 / (setup.longest_baseline() * setup.grid.pixel));
+}
+
 /// Points, then octaves from four finest fringes to half the image. As in WSClean, a scale is 16 /
 /// 3 sigmas across, and each counts for 1 / 0.6 of the one before.
 std::vector<Scale> choose_scales(const Setup& setup) {
   std::vector<Scale> scales(1);
   if (!setup.parameters["multiscale"].boolean()) return scales;
-  const double fringe = std::max(1.5, 1 / (setup.longest_baseline() * setup.grid.pixel));
+  const double fringe = finest_fringe(setup);
   for (int octave = 2; 2 * std::ldexp(fringe, octave) < static_cast<double>(setup.grid.width);
        ++octave)
     scales.push_back({std::ldexp(fringe, octave) * 3 / 16, scales.back().bias / 0.6});
   return scales;
 }
 
-Stopping stopping_rules(const Setup& setup, double epsilon) {
+Rules rules_of(const Setup& setup, double epsilon, bool epsilon_is_fixed) {
   const Value& parameters = setup.parameters;
   const double auto_mask = parameters["auto_mask"].real();
-  const bool absolute = parameters.has("threshold");
-  const double usual = auto_mask > 0 ? 1 : 3;
-  return {parameters["niter"].integer(),
-          parameters["mgain"].real(),
-          setup.threshold,
-          parameters.has("auto_threshold") ? parameters["auto_threshold"].real()
-          : absolute                       ? 0
-                                           : usual,
-          auto_mask,
-          epsilon};
+  const double usual = parameters.has("threshold") ? 0 : auto_mask > 0 ? 1 : 3;
+  return {.niter = setup.niter,
+          .mgain = parameters["mgain"].real(),
+          .threshold = setup.threshold,
+          .auto_threshold =
+              parameters.has("auto_threshold") ? parameters["auto_threshold"].real() : usual,
+          .auto_mask = auto_mask,
+          .frees_bins = setup.bins.size() > 1 && parameters["join"].text() == "auto",
+          .epsilon = epsilon,
+          .finest_epsilon = epsilon_is_fixed ? epsilon : std::min(epsilon, kFinestEpsilon)};
 }
 
 }  // namespace
+
+double BinSums::mean_frequency() const {
+  return std::inner_product(weights.begin(), weights.end(), frequencies.begin(), 0.0) /
+         total_weight;
+}
 
 std::vector<double> BinSums::fractions() const {
   std::vector<double> found;
@@ -51,19 +69,22 @@ std::vector<double> BinSums::factors() const {
   return found;
 }
 
-Deconvolution::Deconvolution(const Context& context, const Setup& setup, const std::string& stokes,
+Deconvolution::Deconvolution(const Context& context, const Setup& setup, std::string stokes,
                              BinSums sums, const std::vector<FieldImages>& fields,
-                             int64_t facet_side, double epsilon)
+                             int64_t facet_side, const Gridders& gridders)
     : context_(context),
       ranks_(context.host),
       setup_(setup),
+      stokes_(std::move(stokes)),
       sums_(std::move(sums)),
-      fit_(sums_.frequencies, sums_.fractions(), setup.input["frequency"].real(),
+      fit_(sums_.frequencies, sums_.fractions(), sums_.mean_frequency(),
            static_cast<int>(setup.parameters["spectral_terms"].integer())),
-      model_(std::ssize(setup.bins)) {
+      model_(std::ssize(setup.bins)),
+      epsilon_(gridders.whole.epsilon()),
+      epsilon_is_fixed_(!gridders.accuracy || gridders.accuracy->is_chosen()) {
   const Layers psfs = gather(fields[0].psf, fields[0].window);
   if (ranks_.rank == 0) {
-    read_models(stokes);
+    read_models();
     const float* whole = keep_normalised(psfs);
     std::vector<MinorSetup> setups;
     for (size_t i = 0; i < fields.size(); ++i) {
@@ -80,9 +101,12 @@ Deconvolution::Deconvolution(const Context& context, const Setup& setup, const s
       setups.push_back({window, allowed_pixels(i),
                         i == 0 ? choose_scales(setup) : std::vector<Scale>(1), own,
                         facet_side > 0 ? facet_side : kPlainTileSide, sums_.fractions(),
-                        setup.parameters["gain"].real()});
+                        setup.parameters["gain"].real(),
+                        std::llround(std::min(kFringesNearWindow * finest_fringe(setup),
+                                              kMostPixelsNearWindow))});
     }
-    cleaner_.emplace(context, stopping_rules(setup, epsilon), std::move(setups), fit_, model_);
+    cleaner_.emplace(context, rules_of(setup, epsilon_, epsilon_is_fixed_), std::move(setups), fit_,
+                     model_);
   }
   model_.broadcast(ranks_);
 }
@@ -134,25 +158,40 @@ std::vector<uint16_t> Deconvolution::allowed_pixels(size_t field) const {
   return allowed;
 }
 
-void Deconvolution::read_models(const std::string& stokes) {
+void Deconvolution::add_given(int64_t x, int64_t y, double sigma, std::vector<double> fluxes) {
+  if (setup_.parameters["join"].text() == "mean") fluxes = fit_.smooth(fluxes);
+  model_.add({x, y, sigma, fluxes});
+}
+
+void Deconvolution::read_models() {
   std::vector<double> fluxes(setup_.bins.size());
-  for (size_t i = 0; stokes == "I" && i < setup_.listed_model.size(); ++i) {
-    const Source& source = setup_.listed_model[i];
-    for (size_t bin = 0; bin < fluxes.size(); ++bin)
-      fluxes[bin] = source.spectrum.at(sums_.frequencies[bin]);
-    const auto [x, y] = nearest_pixel(setup_.grid, source);
-    model_.add({x, y, source.major * kSigmasInWidth / setup_.grid.pixel, fit_.smooth(fluxes)});
+  if (setup_.listed_models.contains(stokes_)) {
+    for (const Source& source : setup_.listed_models.at(stokes_)) {
+      for (size_t bin = 0; bin < fluxes.size(); ++bin)
+        fluxes[bin] = source.spectrum.at(sums_.frequencies[bin]);
+      const auto [x, y] = nearest_pixel(setup_.grid, source);
+      add_given(x, y, source.major * kSigmasInWidth / setup_.grid.pixel, fluxes);
+    }
   }
-  if (!setup_.models.contains(stokes)) return;
+  if (!setup_.models.contains(stokes_)) return;
   std::vector<std::vector<double>> images;
-  for (const SkyImage& model : setup_.models.at(stokes)) images.push_back(model.fluxes());
+  for (const SkyImage& model : setup_.models.at(stokes_)) images.push_back(model.fluxes());
   const int64_t size = setup_.grid.width;
   for (int64_t at = 0; at < size * size; ++at) {
     for (size_t bin = 0; bin < fluxes.size(); ++bin) fluxes[bin] = images[bin % images.size()][at];
     if (std::ranges::count(fluxes, 0.0) < std::ssize(fluxes) &&
         is_on_sky(setup_.grid, at % size, at / size))
-      model_.add({at % size, at / size, 0, fit_.smooth(fluxes)});
+      add_given(at % size, at / size, 0, fluxes);
   }
+}
+
+void Deconvolution::tell_of_shortfall() const {
+  const std::string shortfall = cleaner_->shortfall();
+  if (shortfall.empty()) return;
+  const bool can_be_finer = cleaner_->end() == Cleaner::End::kAccuracy && epsilon_is_fixed_;
+  const bool is_one_of_several = setup_.input["stokes"].items().size() > 1;
+  context_.host.warn(fmt::format("{}{}{}", is_one_of_several ? "Stokes " + stokes_ + ": " : "",
+                                 shortfall, can_be_finer ? "; give a smaller one, or none" : ""));
 }
 
 std::vector<uint8_t> Deconvolution::step(const std::vector<FieldImages>& fields) {
@@ -162,9 +201,10 @@ std::vector<uint8_t> Deconvolution::step(const std::vector<FieldImages>& fields)
     if (cleaner_) cleaner_->field(i).load(wholes, sums_.factors());
   }
   const std::vector<uint8_t> wanted = cleaner_ ? cleaner_->step() : std::vector<uint8_t>();
-  if (cleaner_ && wanted.empty() && !cleaner_->advice().empty())
-    context_.host.warn(cleaner_->advice());
-  diverged_ = ranks_.reduced(cleaner_ && cleaner_->has_diverged() ? 1 : 0, FH_MAX) > 0;
+  if (cleaner_ && wanted.empty()) tell_of_shortfall();
+  diverged_ =
+      ranks_.reduced(cleaner_ && cleaner_->end() == Cleaner::End::kDiverged ? 1 : 0, FH_MAX) > 0;
+  epsilon_ = ranks_.reduced(cleaner_ ? cleaner_->epsilon() : epsilon_, FH_MIN);
   model_.broadcast(ranks_);
   return ranks_.all_gather(wanted);
 }

@@ -76,8 +76,11 @@ void Setup::add_model(Host host, const std::string& path) {
   } else {
     const SourceList list = read_source_list(host, path, phase_centre);
     expect_on_pixels(path, list.sources, grid, fields[0]);
-    if (is_imaged("I"))
-      listed_model.insert(listed_model.end(), list.sources.begin(), list.sources.end());
+    const auto keep = [&](const std::string& stokes, const std::vector<Source>& sources) {
+      if (is_imaged(stokes)) std::ranges::copy(sources, std::back_inserter(listed_models[stokes]));
+    };
+    keep("I", list.sources);
+    for (const auto& [stokes, sources] : list.polarised) keep(stokes, sources);
   }
   if (!used)
     throw BadInput(fmt::format("{}: this is a model of Stokes {}, which is not being imaged", path,

@@ -16,20 +16,13 @@ std::vector<void*> addresses(const std::vector<Tensor>& tensors) {
 
 }  // namespace
 
-Gridders::Gridders(Host host) : whole(host.service<Gridder>()) {
-  try {
-    facets = std::make_unique<Facets>(host.service<Facets>());
-  } catch (const Error& error) {
-    if (error.status() != FH_UNAVAILABLE) throw;
-  }
-}
-
 HeldData::HeldData(const Context& context, const Gridders& gridders, const Setup& setup)
     : context_(context),
       gridders_(gridders),
       setup_(setup),
       held_(setup.bins.size()),
-      plans_(setup.bins.size()) {}
+      plans_(setup.bins.size()),
+      epsilon_(gridders.whole.epsilon()) {}
 
 void HeldData::add(size_t bin, Visibilities data) {
   ++packets;
@@ -44,6 +37,12 @@ void HeldData::clear() {
   packets = rows = samples = 0;
 }
 
+void HeldData::tighten(double epsilon) {
+  if (epsilon >= epsilon_) return;
+  epsilon_ = epsilon;
+  std::ranges::fill(plans_, nullptr);
+}
+
 bool HeldData::anyone_has(size_t bin) const {
   return Ranks(context_.host).reduced(held_[bin].empty() ? 0 : 1, FH_MAX) > 0;
 }
@@ -52,18 +51,29 @@ const Gridder::Plan& HeldData::plan(size_t bin) {
   if (!plans_[bin]) {
     std::vector<fh_sample_block> blocks;
     for (const Visibilities& data : held_[bin]) blocks.push_back(data.block());
+    if (gridders_.accuracy) gridders_.accuracy->plan_within(epsilon_);
     plans_[bin] = gridders_.whole.plan(setup_.grid, blocks);
   }
   return plans_[bin];
 }
 
-void HeldData::form_dirty(const Forming& forming) {
+HeldData::Values HeldData::stored_values() const {
   Values values(held_.size());
   for (size_t bin = 0; bin < held_.size(); ++bin) {
     for (const Visibilities& data : held_[bin]) values[bin].push_back(data.values);
   }
-  form(forming, values, &FieldImages::dirty);
+  return values;
+}
+
+void HeldData::form_dirty(const Forming& forming) {
+  form(forming, stored_values(), &FieldImages::dirty);
   form(forming, Values(held_.size()), &FieldImages::psf);
+}
+
+void HeldData::form_dirty_again(const Forming& forming, double epsilon) {
+  if (forming.add) form(forming, stored_values(), &FieldImages::dirty, -1);
+  tighten(epsilon);
+  form(forming, stored_values(), &FieldImages::dirty);
 }
 
 void HeldData::form_residual(const Forming& forming, const Components& model, bool directly) {
@@ -91,9 +101,8 @@ std::vector<Tensor> HeldData::less_model(size_t bin, const Components& model, co
     gridders_.whole.degrid(plan(bin), image.raw(), addresses(left).data());
   }
   const auto predictor = context_.host.service<Predictor>();
-  const Predictor::Model points =
-      predictor.load(SourceTable(model.points(grid, only, directly, context_.host.threads()))
-                         .sky(gridders_.whole.epsilon()));
+  const Predictor::Model points = predictor.load(
+      SourceTable(model.points(grid, only, directly, context_.host.threads())).sky(epsilon_));
   for (size_t i = 0; i < left.size(); ++i) {
     const Visibilities& data = held_[bin][i];
     if (directly) {
@@ -106,7 +115,8 @@ std::vector<Tensor> HeldData::less_model(size_t bin, const Components& model, co
   return left;
 }
 
-void HeldData::form(const Forming& forming, const Values& values, Layers FieldImages::* product) {
+void HeldData::form(const Forming& forming, const Values& values, Layers FieldImages::* product,
+                    double factor) {
   const Phase timer(context_.host, "gridding");
   if (gridders_.facets) return form_facets(forming, values, product);
   for (size_t bin = 0; bin < held_.size(); ++bin) {
@@ -121,7 +131,7 @@ void HeldData::form(const Forming& forming, const Values& values, Layers FieldIm
     arrays.push_back(nullptr);
     gridders_.whole.grid(plan(bin), product == &FieldImages::psf ? nullptr : arrays.data(),
                          part.raw());
-    if (forming.add) add_multiple(context_, image, part, 1);
+    if (forming.add) add_multiple(context_, image, part, factor);
   }
 }
 

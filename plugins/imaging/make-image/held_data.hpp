@@ -3,19 +3,12 @@
 
 #include <memory>
 
-#include "feedhorn/gridder.hpp"
 #include "feedhorn/kinds.hpp"
 #include "field_images.hpp"
+#include "gridders.hpp"
 #include "setup.hpp"
 
 namespace feedhorn::imaging {
-
-struct Gridders {
-  explicit Gridders(Host host);
-
-  Gridder whole;
-  std::unique_ptr<Facets> facets;  ///< null if the gridder has none
-};
 
 struct Forming {
   std::vector<FieldImages>& fields;
@@ -32,7 +25,15 @@ class HeldData {
   void add(size_t bin, Visibilities data);
   void clear();
 
+  const std::vector<Visibilities>& packets_of(size_t bin) const { return held_[bin]; }
+
+  /// The error that gridding and prediction keep to. It only ever falls.
+  double epsilon() const { return epsilon_; }
+  void tighten(double epsilon);
+
   void form_dirty(const Forming& forming);
+  /// Tightens, and replaces what `form_dirty` has just given to the dirty images.
+  void form_dirty_again(const Forming& forming, double epsilon);
   /// Of the data less the model, whose part in the image is degridded unless `directly`.
   void form_residual(const Forming& forming, const Components& model, bool directly);
 
@@ -42,11 +43,13 @@ class HeldData {
   /// For each bin and packet. A bin without any stands for V = 1.
   using Values = std::vector<std::vector<Tensor>>;
 
+  Values stored_values() const;
   bool anyone_has(size_t bin) const;
   const Gridder::Plan& plan(size_t bin);
   std::vector<Tensor> less_model(size_t bin, const Components& model, const Window& own,
                                  bool directly);
-  void form(const Forming& forming, const Values& values, Layers FieldImages::* product);
+  void form(const Forming& forming, const Values& values, Layers FieldImages::* product,
+            double factor = 1);
   void form_facets(const Forming& forming, const Values& values,
                    Layers FieldImages::* product) const;
 
@@ -55,6 +58,7 @@ class HeldData {
   const Setup& setup_;
   std::vector<std::vector<Visibilities>> held_;
   std::vector<Gridder::Plan> plans_;
+  double epsilon_;
 };
 
 }  // namespace feedhorn::imaging

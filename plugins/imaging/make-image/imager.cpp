@@ -13,6 +13,12 @@ namespace {
 
 constexpr int64_t kCoverageSide = 512;
 
+/// Gridders hold the error of a source's image to this share of epsilon, wherever the source is.
+constexpr double kErrorOfOneSource = 0.3;
+/// What is asked for beyond the need, so that the next chunks seldom have to be gridded twice.
+constexpr double kTighteningMargin = 3;
+constexpr double kFinestEpsilon = 1e-10;
+
 }  // namespace
 
 Imager::Imager(const Context& context, const Gridders& gridders, const Setup& setup, size_t stokes)
@@ -22,6 +28,7 @@ Imager::Imager(const Context& context, const Gridders& gridders, const Setup& se
       setup_(setup),
       stokes_(stokes),
       held_(context, gridders, setup),
+      sample_(context, setup.bins.size()),
       tallies_(setup.bins.size()),
       coverage_(context.device.zeros(DataType::of<double>(), {kCoverageSide, kCoverageSide})) {
   if (const int64_t pixels = setup.parameters["verify"].integer(); pixels > 0)
@@ -103,16 +110,52 @@ bool Imager::predicts_directly() const {
                            samples, total_.largest_w);
 }
 
+// A source outside the image leaves only sidelobes in it, but errors like those of one inside.
+// This is the image's norm over what it would be with that source inside, for the worst of the bins
+// and their sum.
+double Imager::faintness() const {
+  const FieldImages& main = fields_[0];
+  const auto norm = [&](const Layers& layers, Share bins) {
+    Tensor sum = layers[bins.first];
+    if (bins.count > 1) {
+      sum = context_.device.zeros(sum.type(), sum.shape());
+      for (const Tensor& layer : layers) add_multiple(context_, sum, layer, 1);
+    }
+    return std::sqrt(ranks_.reduced(sum_of_squares(context_, sum), FH_SUM));
+  };
+  const auto of_bins = [&](Share bins) {
+    const double amplitude = sample_.source_amplitude(bins);
+    return amplitude > 0 ? norm(main.dirty, bins) / (amplitude * norm(main.psf, bins)) : 1;
+  };
+  const int64_t bins = std::ssize(setup_.bins);
+  double least = of_bins({0, bins});
+  for (int64_t bin = 0; bins > 1 && bin < bins; ++bin) least = std::min(least, of_bins({bin, 1}));
+  return least;
+}
+
+void Imager::form_dirty(const Forming& forming) {
+  held_.form_dirty(forming);
+  for (size_t bin = 0; bin < setup_.bins.size(); ++bin)
+    sample_.add(bin, held_.packets_of(bin), chunks_);
+  ++chunks_;
+  // With facets, the phase that they leave out is the larger error.
+  if (!gridders_.accuracy || gridders_.facets) return;
+  const double needed =
+      std::max(gridders_.whole.epsilon() * faintness() / kErrorOfOneSource, kFinestEpsilon);
+  if (needed < held_.epsilon())
+    held_.form_dirty_again(forming, std::max(needed / kTighteningMargin, kFinestEpsilon));
+}
+
 void Imager::form_held() {
   if (ranks_.reduced(static_cast<double>(held_.packets), FH_MAX) == 0) return;
   const Forming forming{fields_, chunks_in_pass_++ > 0, design_, wanted_facets_};
   if (pass_ == Pass::kResidual) {
     const bool directly = predicts_directly();
     if (!forming.add) predictions_.push_back(directly ? "direct" : "degrid");
+    held_.tighten(deconvolution_->epsilon());
     held_.form_residual(forming, deconvolution_->model(), directly);
   } else {
-    held_.form_dirty(forming);
-    ++chunks_;
+    form_dirty(forming);
   }
 }
 
@@ -157,9 +200,19 @@ void Imager::check_samples() const {
     if (sums_.weights[bin] == 0) empty.push_back(bin);
   }
   if (!empty.empty())
-    context_.host.warn(
-        fmt::format("these frequency bins are empty, so their images hold no data: {}",
-                    fmt::join(empty, ", ")));
+    context_.host.warn(fmt::format("these frequency bins are empty, so their images are NaN: {}",
+                                   fmt::join(empty, ", ")));
+}
+
+void Imager::check_finite() const {
+  double sum = 0;
+  for (const Layers* layers : {&fields_[0].dirty, &fields_[0].psf}) {
+    for (const Tensor& layer : *layers) sum += sum_of_squares(context_, layer);
+  }
+  if (std::isfinite(ranks_.reduced(sum, FH_SUM))) return;
+  throw BadInput(fmt::format(
+      "the sums of the weighted visibilities overflow{}",
+      setup_.grid.bits == 32 ? " single precision; an epsilon below 1e-6 makes them double" : ""));
 }
 
 void Imager::end_pass() {
@@ -174,11 +227,12 @@ void Imager::end_pass() {
   chunks_in_pass_ = 0;
   const bool was_dirty =
       std::exchange(pass_, setup_.cleans ? Pass::kResidual : Pass::kNone) == Pass::kDirty;
+  if (was_dirty) check_finite();
   if (!setup_.cleans) return;
   if (was_dirty) {
-    deconvolution_ = std::make_unique<Deconvolution>(
-        context_, setup_, setup_.input["stokes"].items()[stokes_].text(), sums_, fields_,
-        design_.side, gridders_.whole.epsilon());
+    deconvolution_ = std::make_unique<Deconvolution>(context_, setup_,
+                                                     setup_.input["stokes"].items()[stokes_].text(),
+                                                     sums_, fields_, design_.side, gridders_);
     if (deconvolution_->model().size() > 0) return;
     for (const FieldImages& field : fields_) {
       for (size_t bin = 0; bin < field.dirty.size(); ++bin)
@@ -223,12 +277,14 @@ Value Imager::emit(const Outlet& outlet) {
   Value result;
   for (size_t i = 0; i < setup_.parts.size(); ++i) {
     const Part& part = setup_.parts[i];
-    Packet packet = make_products(context_, setup_, sums_, fields_, deconvolution_.get(), part);
+    Packet packet =
+        make_products(context_, setup_, sums_, sample_, fields_, deconvolution_.get(), part);
     if (part.field == 0 && !part.bin) {
       packet.set("coverage", coverage_);
       packet.meta.set("samples", total_.samples)
           .set("samples_beyond_grid", total_.beyond)
-          .set("chunks", chunks_);
+          .set("chunks", chunks_)
+          .set("epsilon", held_.epsilon());
       if (verifier_) packet.meta.set("verify", verify(packet));
       if (!clean.is_null()) packet.meta.set("clean", clean);
       result = Value(packet.meta).set("stokes", setup_.input["stokes"].items()[stokes_]);

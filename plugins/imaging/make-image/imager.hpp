@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "data_sample.hpp"
 #include "deconvolution.hpp"
 #include "feedhorn/stage.hpp"
 #include "held_data.hpp"
@@ -38,9 +39,12 @@ class Imager {
   void allocate_images();
   void design_facets();
   bool predicts_directly() const;
+  double faintness() const;
+  void form_dirty(const Forming& forming);
   void form_held();
   void sum_tallies();
   void check_samples() const;
+  void check_finite() const;
   void end_pass();
   Value verify(const Packet& products) const;
 
@@ -50,6 +54,7 @@ class Imager {
   const Setup& setup_;
   size_t stokes_;
   HeldData held_;
+  DataSample sample_;
   Pass pass_ = Pass::kFirst;
   bool has_spilled_ = false;
   int64_t chunks_ = 0, chunks_in_pass_ = 0;

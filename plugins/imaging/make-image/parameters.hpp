@@ -21,7 +21,8 @@ inline std::vector<Parameter> image_parameters() {
       Parameter::integer("verify", "Sum this many random pixels directly and report the error")
           .range(0, 1000000)
           .by_default(0),
-      Parameter::integer("channels_out", "Frequency bins, with equally many channels each")
+      Parameter::integer("channels_out",
+                         "Frequency bins: of equally many channels, and cut at gaps in the band")
           .range(1, kMostBins)
           .by_default(1),
       Parameter::angle(
@@ -29,9 +30,11 @@ inline std::vector<Parameter> image_parameters() {
           "The restoring beam: one FWHM, or major, minor and position angle; by default fitted")
           .list()
           .optional(),
-      Parameter::integer("niter", "The most CLEAN iterations; 0 makes only dirty images")
+      Parameter::integer("niter",
+                         "The most CLEAN iterations; 0 makes only dirty images. By default 0, or "
+                         "10,000,000 with a threshold, a mask, outliers or multiscale")
           .at_least(0)
-          .by_default(0),
+          .optional(),
       Parameter::real("gain", "The fraction of a peak that one iteration takes")
           .range(1e-4, 3.0)
           .by_default(0.1),
@@ -52,6 +55,10 @@ inline std::vector<Parameter> image_parameters() {
           .optional(),
       Parameter::boolean("multiscale", "Also use Gaussian components of several sizes")
           .by_default(false),
+      Parameter::choice("join", {"auto", "mean"},
+                        "mean keeps every component's spectrum to the polynomial; auto also cleans "
+                        "a bin by itself where it departs from that")
+          .by_default("auto"),
       Parameter::integer("spectral_terms", "Of the polynomial that joins the frequency bins")
           .range(1, Spectrum::kMostTerms + 1)
           .by_default(3),

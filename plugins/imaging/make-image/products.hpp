@@ -1,6 +1,7 @@
 // From sums and a model to the packets of an image stream.
 #pragma once
 
+#include "data_sample.hpp"
 #include "deconvolution.hpp"
 
 namespace feedhorn::imaging {
@@ -10,7 +11,7 @@ void normalise(const Context& context, const BinSums& sums, std::vector<FieldIma
 
 /// Of normalised images. `deconvolution` is null without CLEAN. Collective.
 Packet make_products(const Context& context, const Setup& setup, const BinSums& sums,
-                     const std::vector<FieldImages>& fields, const Deconvolution* deconvolution,
-                     const Part& part);
+                     const DataSample& sample, const std::vector<FieldImages>& fields,
+                     const Deconvolution* deconvolution, const Part& part);
 
 }  // namespace feedhorn::imaging

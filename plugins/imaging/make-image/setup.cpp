@@ -14,27 +14,28 @@ namespace {
 
 constexpr int64_t kLargestCleanedSide = 32768;
 
-/// Equally many channels in each, as in WSClean; equally wide where the channels are unknown.
-std::vector<FrequencyBin> cut_band(const Value& header, int64_t count) {
-  const double bandwidth = header["bandwidth"].real();
-  const double bottom = header["frequency"].real() - bandwidth / 2;
-  const std::vector<Value>& channels = header["channel_frequencies"].items();
-  std::vector<FrequencyBin> bins;
-  for (int64_t i = 0; i < count; ++i) {
-    if (channels.empty() || count == 1) {
-      const double width = bandwidth / static_cast<double>(count);
-      const double lowest = bottom + width * static_cast<double>(i);
-      bins.push_back({lowest, lowest + width / 2, width});
-      continue;
-    }
-    const int64_t first = std::ssize(channels) * i / count;
-    const int64_t last = std::max(first, std::ssize(channels) * (i + 1) / count - 1);
-    const double low = channels[first].real();
-    const double high = channels[last].real();
-    const double channel_width = bandwidth - (channels.back().real() - channels[0].real());
-    bins.push_back({low, (low + high) / 2, high - low + channel_width});
+/// Where the user asked for a CLEAN and left its length to the thresholds.
+constexpr int64_t kAmpleIterations = 10'000'000;
+
+std::vector<FrequencyBin> bins_of(const Value& header, int64_t count) {
+  std::vector<double> channels;
+  for (const Value& channel : header["channel_frequencies"].items())
+    channels.push_back(channel.real());
+  return cut_band(channels, header["frequency"].real(), header["bandwidth"].real(), count);
+}
+
+int64_t iterations_for(Host host, const Value& parameters) {
+  std::vector<std::string> given;
+  for (const char* name : {"threshold", "auto_threshold", "mask", "outliers"}) {
+    if (parameters.has(name)) given.emplace_back(name);
   }
-  return bins;
+  if (parameters["auto_mask"].real() > 0) given.emplace_back("auto_mask");
+  if (parameters["multiscale"].boolean()) given.emplace_back("multiscale");
+  if (!parameters.has("niter")) return given.empty() ? 0 : kAmpleIterations;
+  const int64_t niter = parameters["niter"].integer();
+  if (niter == 0 && !given.empty() && !parameters.has("model"))
+    host.warn(fmt::format("niter=0 turns CLEAN off, in spite of {}", fmt::join(given, " and ")));
+  return niter;
 }
 
 double janskys(const std::string& text) {
@@ -68,8 +69,9 @@ Setup::Setup(Host host, Value its_parameters, Value its_input, int bits)
     : parameters(std::move(its_parameters)),
       input(std::move(its_input)),
       centre{input["ra"].real(), input["dec"].real()},
-      bins(cut_band(input, parameters["channels_out"].integer())),
-      cleans(parameters["niter"].integer() > 0 || parameters.has("model")) {
+      bins(bins_of(input, parameters["channels_out"].integer())),
+      niter(iterations_for(host, parameters)),
+      cleans(niter > 0 || parameters.has("model")) {
   const double scale = parameters.has("scale") ? parameters["scale"].real() : choose_scale(input);
   const int64_t size =
       parameters.has("size") ? parameters["size"].integer() : choose_size(input, scale);

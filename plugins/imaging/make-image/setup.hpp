@@ -7,15 +7,11 @@
 #include <vector>
 
 #include "feedhorn/interfaces/gridder.h"
+#include "frequency_bins.hpp"
 #include "imaging/clean/components.hpp"
 #include "imaging/sky/sky_image.hpp"
 
 namespace feedhorn::imaging {
-
-struct FrequencyBin {
-  double lowest;  ///< the bin takes the channels from here up to the next bin's
-  double centre, width;
-};
 
 /// One packet of the output, for each Stokes parameter.
 struct Part {
@@ -42,10 +38,11 @@ struct Setup {
   std::vector<FrequencyBin> bins;
   std::vector<Window> fields;  ///< the image, then the outliers
   std::vector<Part> parts;
+  int64_t niter;
   bool cleans;
   std::optional<SkyImage> mask;
-  std::map<std::string, std::vector<SkyImage>> models;  ///< by Stokes parameter
-  std::vector<Source> listed_model;                     ///< of Stokes I
+  std::map<std::string, std::vector<SkyImage>> models;       ///< by Stokes parameter
+  std::map<std::string, std::vector<Source>> listed_models;  ///< likewise
   double threshold = 0;
   std::optional<Beam> beam;
 
