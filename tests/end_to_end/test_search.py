@@ -19,7 +19,7 @@ def search(program, survey, bits=8, codes=None, **variables):
 
 
 def first_sample(survey, row):
-    return round((row["time_s"] - (row["width_s"] - survey.tick) / 2) / survey.tick)
+    return round((row["time_s"] - row["width_s"] / 2) / survey.tick)
 
 
 @pytest.mark.parametrize("method", ["fast", "exact"])
@@ -165,7 +165,7 @@ def test_a_faint_burst_survives_beside_brighter_things(on_device):
     bursts = [(3000, 200, 8, 100), (3100, 200, 8, 20), (9000, 300, 16, 20), (9500, 0, 16, 300)]
     for first, dm, width, snr in bursts:
         survey.add_top_hat(first, width, dm, snr)
-    found, _ = search(on_device, survey, dm_max=400)
+    found, _ = search(on_device, survey, dm_max=400, flag=False)
     firsts = sorted(first_sample(survey, row) for row in found)
     assert firsts == pytest.approx([first for first, *_ in bursts], abs=4)
 
@@ -205,7 +205,7 @@ def test_flagging_spares_the_scintles_of_a_bright_source(on_device, pulses):
     noise = survey.values.copy()
     for pulse in range(pulses):
         survey.add_top_hat(2000 + 300 * pulse, 16, 100, 600 / np.sqrt(pulses))
-    gains = np.random.default_rng(3).exponential(size=128).repeat(2)
+    gains = np.random.default_rng(3).exponential(size=128).repeat(2).astype(np.float32)
     survey.values = noise + (survey.values - noise) * gains
     flagged, whole = (
         search(on_device, survey, 32, dm=100, flag=flag)[0][0] for flag in (True, False)
@@ -243,8 +243,9 @@ def test_zero_dm_removes_broadband_interference(on_device):
     survey = Survey(BLOCK)
     survey.add_top_hat(4000, 8, 200, 15)
     survey.add_top_hat(9000, 8, 0, 100)
-    assert [round(r["dm"], -2) for r in search(on_device, survey, dm_max=300)[0]] == [0, 200]
-    found, _ = search(on_device, survey, dm_max=300, zero_dm=True)
+    found, _ = search(on_device, survey, dm_max=300, flag=False)
+    assert [round(row["dm"], -2) for row in found] == [0, 200]
+    found, _ = search(on_device, survey, dm_max=300, flag=False, zero_dm=True)
     assert [round(row["dm"], -2) for row in found] == [200]
 
 

@@ -7,7 +7,7 @@
 #include "common/random.hpp"
 #include "embedded_host.hpp"
 #include "pulsar/fldo/host_cube.hpp"
-#include "pulsar/search/condition/bandpass.hpp"
+#include "pulsar/search/condition/conditioner.hpp"
 #include "pulsar/search/dedisp/dedisperser.hpp"
 #include "pulsar/search/dedisp/stagings.hpp"
 #include "pulsar/search/find-pulses/clusters.hpp"
@@ -202,8 +202,9 @@ TEST_F(SearchKernels, ConditioningScalesEachChannel) {
   on_each_simd_target([&] {
     for (const bool bytes : {true, false}) {
       std::vector<uint8_t> result(codes.size());
-      Bandpass(context, std::vector<bool>(kChannels), true)
-          .condition(block(bytes), true, result.data());
+      const ConditionSettings settings{.zero_dm = true};
+      Conditioner(context, Mask(kChannels), lags_for(kChannels, 1), settings)
+          .condition(block(bytes), result.data());
       double squares = 0;
       for (int64_t at = 0; at < std::ssize(codes); at += kChannels) {
         const double mean = std::reduce(&codes[at], &codes[at] + kChannels, 0.0) / kChannels;

@@ -37,7 +37,7 @@ inline Value page_header(const std::string& title, const Observation& band,
   Value facts = Value::map(
       {{"Source", band.source},
        {"Telescope", band.telescope},
-       {"Start", fmt::format("MJD {:.8f}", band.start.days())},
+       {"Start", fmt::format("MJD {:.8f}", band.beginning().days())},
        {"Length", band.samples ? fmt::format("{:.4g} s", *band.samples * band.sample_time) : ""},
        {"Sampling", fmt::format("{:.6g} µs", band.sample_time * 1e6)},
        {"Channels", fmt::format("{} from {:.7g} to {:.7g} MHz", band.channels(),

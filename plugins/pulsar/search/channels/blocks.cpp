@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "pulsar/common/dispersion.hpp"
-
 namespace feedhorn::pulsar::search {
 namespace {
 
@@ -23,15 +21,6 @@ Observation whole_band_of(const Value& header) {
     throw BadInput("every rank needs the whole band: give read-samples share=none");
   }
   return stream;
-}
-
-std::vector<double> lags_of(const Observation& stream) {
-  const double top = std::ranges::max(stream.frequencies);
-  std::vector<double> lags;
-  for (const double frequency : stream.frequencies) {
-    lags.push_back(frequency == top ? 0 : dispersion_delay(1, frequency, top) / stream.sample_time);
-  }
-  return lags;
 }
 
 uint8_t rest_level_of(const Value& header) {

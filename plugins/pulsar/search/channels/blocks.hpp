@@ -4,14 +4,12 @@
 #include <functional>
 
 #include "pulsar/search/channels/kernels.hpp"
+#include "pulsar/search/lags.hpp"
 
 namespace feedhorn::pulsar::search {
 
 /// The header of a filterbank stream in which every rank has the whole band.
 Observation whole_band_of(const Value& header);
-
-/// For each channel, the samples by which a unit of DM delays it behind the highest.
-std::vector<double> lags_of(const Observation& stream);
 
 /// The value of empty sky in a conditioned stream, and otherwise zero.
 uint8_t rest_level_of(const Value& header);

@@ -68,12 +68,13 @@ Correction Bandpass::correction() const {
   return {rows, rows + channels_, rows + 2 * channels_, rows + 3 * channels_};
 }
 
-void Bandpass::condition(const Block& block, bool zero_dm, uint8_t* to) {
+void Bandpass::condition(const Block& block, const MaskedCells& masked, bool zero_dm,
+                         const GroupSums& to) {
   const Array<uint8_t> lost = context_.device.array<uint8_t>(block.samples);
   mark_lost(block, lost.data());
   if (blocks_ == 0 || block.samples >= kLeastMeasured) {
     const Phase phase(context_.host, "measure");
-    update(block, lost.data());
+    update(block, masked, lost.data());
     ++blocks_;
   } else {
     hold();
@@ -93,7 +94,7 @@ void Bandpass::mark_lost(const Block& block, uint8_t* lost) const {
   });
 }
 
-void Bandpass::update(const Block& block, const uint8_t* lost) const {
+void Bandpass::update(const Block& block, const MaskedCells& masked, const uint8_t* lost) const {
   const int64_t channels = channels_;
   const int64_t samples = block.samples;
   const int cells = std::clamp(static_cast<int>(samples / kLeastCellSamples), 1, int{kMostCells});
@@ -103,6 +104,7 @@ void Bandpass::update(const Block& block, const uint8_t* lost) const {
   ChannelMeasure* measures = measure_array.data();
   ChannelState* states = states_.data();
   measure_cells(context_, block, lost, cells, moment_array.data());
+  masked.hide(moment_array.data(), cells);
   for_each_channel(context_, channels, [=] FH_PORTABLE(int64_t, int64_t c) {
     measures[c] =
         states[c].masked != 0 ? ChannelMeasure{} : measure_of(moments + c, channels, cells);

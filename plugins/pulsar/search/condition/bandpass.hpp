@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "pulsar/search/condition/kernels.hpp"
+#include "pulsar/search/condition/masked_cells.hpp"
 
 namespace feedhorn::pulsar::search {
 
@@ -18,19 +18,19 @@ class Bandpass {
   Bandpass(const Context& context, const std::vector<bool>& mask, bool flagging);
 
   /// Writes the block's conditioned bytes.
-  void condition(const Block& block, bool zero_dm, uint8_t* to);
+  void condition(const Block& block, const MaskedCells& masked, bool zero_dm, const GroupSums& to);
+  /// That of the last block.
+  Correction correction() const;
 
   /// For each channel, the fraction of the blocks in which it was left out.
   std::vector<double> flagged_fractions() const;
 
   // nvcc allows device lambdas only in public methods.
   void mark_lost(const Block& block, uint8_t* lost) const;
-  void update(const Block& block, const uint8_t* lost) const;
+  void update(const Block& block, const MaskedCells& masked, const uint8_t* lost) const;
   void hold() const;
 
  private:
-  Correction correction() const;
-
   Context context_;
   int64_t channels_;
   bool flagging_;

@@ -1,40 +1,25 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <numeric>
 #include <optional>
 
-#include "common/text.hpp"
 #include "feedhorn/stage.hpp"
 #include "pulsar/search/channels/blocks.hpp"
-#include "pulsar/search/condition/bandpass.hpp"
+#include "pulsar/search/condition/conditioner.hpp"
 
 namespace feedhorn::pulsar::search {
 namespace {
 
-std::optional<int64_t> channel_in(std::string_view text) {
-  const std::optional<double> number = parse_number(text);
-  if (!number || !(*number >= 0 && *number < 1e9) || *number != std::floor(*number))
-    return std::nullopt;
-  return static_cast<int64_t>(*number);
-}
-
-std::vector<bool> mask_of(const Value& ranges, const Observation& stream) {
-  std::vector<bool> mask(stream.channels());
-  for (const Value& range : ranges.items()) {
-    const std::string_view text = range.text();
-    const size_t dash = text.find_first_of("-:");
-    const std::optional<int64_t> first = channel_in(text.substr(0, dash));
-    const std::optional<int64_t> last =
-        dash == std::string_view::npos ? first : channel_in(text.substr(dash + 1));
-    if (!first || !last || *last < *first || *last >= stream.channels()) {
-      throw BadInput(fmt::format("mask: '{}' is not a channel or a range within the 0-{} of {}",
-                                 text, stream.channels() - 1, stream.origin));
-    }
-    std::fill(mask.begin() + *first, mask.begin() + *last + 1, true);
-  }
-  if (std::ranges::count(mask, false) == 0) throw BadInput("mask: no channel is left");
-  return mask;
+/// Where noise is missing from a part of a series, the rest would seem bright beside it.
+double least_noise_of(const Mask& mask, const Observation& stream, bool zero_dm) {
+  // The filter takes the noise out of the lowest DMs, and a mask out of its intervals.
+  constexpr double kWithZeroDm = 0.7;
+  constexpr double kWithIntervals = 0.85;
+  constexpr int64_t kPipeSamples = 1 << 24;
+  int64_t channels = 0;
+  for (const Mask::Stretch& it : mask.stretches({0, stream.samples.value_or(kPipeSamples)}))
+    channels = std::max(channels, std::ranges::count(it.channels, false));
+  return (zero_dm ? kWithZeroDm : kWithIntervals) * kNoiseLevel * std::sqrt(channels);
 }
 
 class Condition : public Stage {
@@ -42,18 +27,20 @@ class Condition : public Stage {
   static Description describe() {
     return {
         .name = "condition",
-        .summary = "Flattens the bandpass, and leaves out masked and bad channels",
+        .summary = "Flattens the bandpass, and takes out what is masked and interference",
         .device = FEEDHORN_DEVICE,
         .inputs = {kind::kFilterbank},
         .output = kind::kFilterbank,
         .parameters = {
             Parameter::boolean("normalise", "false passes the stream on untouched")
                 .by_default(true),
-            Parameter::text("mask", "Channels to leave out, from 0 in the file's order: 0-15,300")
-                .list()
-                .optional(),
-            Parameter::boolean("flag", "Leave out channels that stand out from their neighbours")
+            mask_parameter(),
+            Parameter::boolean("flag", "Take out bad channels, spikes, blips and slow baselines")
                 .by_default(true),
+            Parameter::real("spike_dm",
+                            "A broadband spike stays if it could be a pulse of this DM or more")
+                .at_least(0.0)
+                .by_default(2.5),
             Parameter::boolean("zero_dm", "Take each spectrum's mean off it").by_default(false)}};
   }
 
@@ -67,21 +54,25 @@ class Condition : public Stage {
       return {.header = inputs[0], .repeatable = true};
     }
     Observation stream = whole_band_of(inputs[0]);
-    origin_ = stream.origin;
+    band_ = stream;
     if (zero_dm && stream.channels() == 1) {
-      throw BadInput(origin_ + ": zero_dm would leave nothing of a single channel");
+      throw BadInput(stream.origin + ": zero_dm would leave nothing of a single channel");
     }
-    mask_ = mask_of(parameters_["mask"], stream);
+    mask_ = Mask(context_.host, parameters_["mask"], stream);
     cutter_.emplace(context_, inputs[0]);
     stream.coding = {8, Encoding::kUnsigned};
     stream.polarisations = 1;
     stream.products = products::kIntensity;
     Value header = stream.header().set("rest_level", static_cast<int>(kRestLevel));
-    // The filter takes the noise out of the lowest DMs, where anything left would then seem bright.
-    if (zero_dm)
-      header.set("least_noise", 0.7 * kNoiseLevel * std::sqrt(std::ranges::count(mask_, false)));
-    return {.header = header, .memory_bytes = cutter_->memory_bytes(), .repeatable = true};
+    if (zero_dm || mask_.varies())
+      header.set("least_noise", least_noise_of(mask_, stream, zero_dm));
+    return {.header = header,
+            .memory_bytes =
+                cutter_->memory_bytes() + Conditioner::memory_bytes(cutter_->block_samples()),
+            .repeatable = true};
   }
+
+  void prepare(const Value& requests) override { tells_flags_ = requests.has(kFlagMap); }
 
   void process(int /*input*/, const Packet& packet, const Outlet& outlet) override {
     if (!cutter_) return outlet.emit(packet);
@@ -91,43 +82,58 @@ class Condition : public Stage {
   Next finish(const Outlet& outlet) override {
     if (cutter_) cutter_->flush([&](const Block& block) { emit(block, outlet); });
     held_ = {};
-    if (bandpass_) report(bandpass_->flagged_fractions());
+    if (conditioner_) report(outlet);
     return Next::kDone;
   }
 
-  void rewind() override { bandpass_.reset(); }
+  void rewind() override { conditioner_.reset(); }
 
  private:
   void emit(const Block& block, const Outlet& outlet) {
-    if (!bandpass_) bandpass_.emplace(context_, mask_, parameters_["flag"].boolean());
+    if (!conditioner_) {
+      conditioner_.emplace(
+          context_, mask_, lags_of(band_),
+          ConditionSettings{parameters_["flag"].boolean(), parameters_["zero_dm"].boolean(),
+                            parameters_["spike_dm"].real()});
+    }
     const Tensor bytes = context_.device.tensor({}, {block.samples, block.channels});
     // A buffer that returns to the pool is busy until all kernels queued so far have run. If the
     // next upload gets the last one, it thus need not wait for this block's.
     if (context_.stream != nullptr) held_ = bytes;
-    bandpass_->condition(block, parameters_["zero_dm"].boolean(), bytes.data<uint8_t>());
+    conditioner_->condition(block, bytes.data<uint8_t>());
     outlet.emit(sample_packet(bytes, block.first_sample, block.samples));
+    end_ = block.first_sample + block.samples;
   }
 
-  void report(const std::vector<double>& flagged) const {
+  void report(const Outlet& outlet) const {
+    const std::vector<double> flagged = conditioner_->flagged_fractions();
     std::vector<int64_t> channels;
     for (int64_t c = 0; c < std::ssize(flagged); ++c) {
       if (flagged[c] >= 0.5) channels.push_back(c);
     }
-    const double fraction = std::reduce(flagged.begin(), flagged.end()) / std::ssize(flagged);
+    const FlagMap map = conditioner_->flag_map(band_.sample_time);
     context_.host.record("flagged_channels", channels);
-    context_.host.record("flagged_fraction", fraction);
-    if (fraction > 0.5) {
+    context_.host.record("flagged_fraction", map.flagged);
+    context_.host.record("excised_fraction", map.excised);
+    context_.host.record("baseline_s", map.baseline_seconds);
+    if (map.flagged > 0.5) {
       context_.host.warn(fmt::format("{}: {:.0f}% of the data are masked, flagged or without noise",
-                                     origin_, 100 * fraction));
+                                     band_.origin, 100 * map.flagged));
     }
+    if (!tells_flags_) return;
+    Packet last = sample_packet(context_.device.tensor({}, {0, band_.channels()}), end_, 0);
+    last.meta.set(kFlagMap, map.value());
+    outlet.emit(last);
   }
 
   Context context_;
   Value parameters_;
-  std::string origin_;
-  std::vector<bool> mask_;
+  Observation band_;
+  Mask mask_;
+  bool tells_flags_ = false;
+  int64_t end_ = 0;
   std::optional<BlockCutter> cutter_;
-  std::optional<Bandpass> bandpass_;
+  std::optional<Conditioner> conditioner_;
   Tensor held_;
 };
 

@@ -176,6 +176,36 @@ void correct_rows(const T* data, const uint8_t* lost, int64_t samples, int64_t c
   }
 }
 
+void sum_spectra(const GroupSums& sums, int64_t first, int64_t end) {
+  constexpr int kWord = Groups::kWord;
+  const Groups groups = sums.groups;
+  const hn::ScalableTag<uint8_t> d;
+  const hn::Repartition<uint64_t, decltype(d)> wide;
+  const auto lanes = static_cast<int>(hn::Lanes(d));
+  // Vectors sum whole words of the groups that they cover, and the others are summed by bytes.
+  const int quick = groups.size % kWord == 0 ? groups.channels / lanes * lanes / groups.size : 0;
+  const int group_words = groups.size / kWord;
+  std::vector<uint64_t> words(groups.channels / kWord);
+  for (int64_t t = first; t < end; ++t) {
+    const uint8_t* row = sums.bytes + t * groups.channels;
+    uint32_t* HWY_RESTRICT to = sums.rows + t * groups.edges();
+    for (int c = 0; c < quick * groups.size; c += lanes)
+      hn::StoreU(hn::SumsOf8(hn::LoadU(d, row + c)), wide, &words[c / kWord]);
+    uint32_t total = to[0] = 0;
+    const uint64_t* word = words.data();
+    for (int g = 0; g < groups.count; ++g) {
+      const int last = groups.first(g + 1);
+      if (g < quick) {
+#pragma GCC unroll 4
+        for (int i = 0; i < group_words; ++i) total += static_cast<uint32_t>(*word++);
+      } else {
+        for (int c = g * groups.size; c < last; ++c) total += row[c];
+      }
+      to[g + 1] = total - static_cast<uint32_t>(kRestLevel) * last;
+    }
+  }
+}
+
 void correct_range(const Block& block, const uint8_t* lost, int64_t first, int64_t end,
                    const Correction& correction, bool zero_dm, uint8_t* to) {
   const int64_t at = first * block.channels;
@@ -198,6 +228,7 @@ namespace {
 
 HWY_EXPORT(measure_cell);
 HWY_EXPORT(correct_range);
+HWY_EXPORT(sum_spectra);
 
 }  // namespace
 
@@ -211,11 +242,20 @@ void measure_cells(const Context& context, const Block& block, const uint8_t* lo
 }
 
 void correct(const Context& context, const Block& block, const uint8_t* lost,
-             const Correction& correction, bool zero_dm, uint8_t* to) {
+             const Correction& correction, bool zero_dm, const GroupSums& to) {
   parallel_ranges(context.host.threads(), block.samples, kRampStep,
                   [&](int64_t first, int64_t end, int /*thread*/) {
                     HWY_DYNAMIC_DISPATCH(correct_range)
-                    (block, lost, first, end, correction, zero_dm, to);
+                    (block, lost, first, end, correction, zero_dm, to.bytes);
+                    HWY_DYNAMIC_DISPATCH(sum_spectra)(to, first, end);
+                  });
+}
+
+void sum_groups(const Context& context, const GroupSums& sums, const int* changed) {
+  if (changed != nullptr && *changed == 0) return;
+  parallel_ranges(context.host.threads(), sums.samples, kRampStep,
+                  [&](int64_t first, int64_t end, int /*thread*/) {
+                    HWY_DYNAMIC_DISPATCH(sum_spectra)(sums, first, end);
                   });
 }
 

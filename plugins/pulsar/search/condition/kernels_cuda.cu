@@ -59,6 +59,39 @@ __global__ void correct_kernel(const T* __restrict__ data, const uint8_t* lost, 
   }
 }
 
+/// A warp takes a spectrum, and each of its threads a group at a time.
+__global__ void sum_kernel(GroupSums sums, const int* changed) {
+  const int time = blockIdx.x * kWarps + threadIdx.y;
+  if (time >= sums.samples || (changed != nullptr && *changed == 0)) return;
+  const Groups groups = sums.groups;
+  const uint8_t* row = sums.bytes + int64_t{time} * groups.channels;
+  uint32_t* to = sums.rows + time * groups.edges();
+  const bool by_words = groups.size % Groups::kWord == 0 && groups.channels % Groups::kWord == 0;
+  const int lane = threadIdx.x;
+  if (lane == 0) to[0] = 0;
+  uint32_t before = 0;
+  for (int g = lane; g - lane < groups.count; g += 32) {
+    const int end = groups.first(g + 1);
+    uint32_t total = 0;
+    if (by_words) {
+#pragma unroll 4
+      for (int c = groups.first(g); c < end; c += Groups::kWord) {
+        const uint2 word = *reinterpret_cast<const uint2*>(row + c);
+        total += __vsadu4(word.x, 0) + __vsadu4(word.y, 0);
+      }
+    } else {
+      for (int c = groups.first(g); c < end; ++c) total += row[c];
+    }
+    for (int step = 1; step < 32; step *= 2) {
+      const uint32_t lower = __shfl_up_sync(~0U, total, step);
+      if (lane >= step) total += lower;
+    }
+    total += before;
+    if (g < groups.count) to[g + 1] = total - static_cast<uint32_t>(kRestLevel) * end;
+    before = __shfl_sync(~0U, total, 31);
+  }
+}
+
 }  // namespace
 
 void measure_cells(const Context& context, const Block& block, const uint8_t* lost, int cells,
@@ -71,12 +104,17 @@ void measure_cells(const Context& context, const Block& block, const uint8_t* lo
 }
 
 void correct(const Context& context, const Block& block, const uint8_t* lost,
-             const Correction& correction, bool zero_dm, uint8_t* to) {
+             const Correction& correction, bool zero_dm, const GroupSums& to) {
   with_sample_type(block.bytes, [&]<class T>(T) {
     launch(context, correct_kernel<T>, blocks_for(block.samples, kWarps), dim3(32, kWarps),
            static_cast<const T*>(block.data), lost, static_cast<int>(block.samples),
-           static_cast<int>(block.channels), correction, zero_dm, to);
+           static_cast<int>(block.channels), correction, zero_dm, to.bytes);
   });
+  sum_groups(context, to, nullptr);
+}
+
+void sum_groups(const Context& context, const GroupSums& sums, const int* changed) {
+  launch(context, sum_kernel, blocks_for(sums.samples, kWarps), dim3(32, kWarps), sums, changed);
 }
 
 }  // namespace feedhorn::pulsar::search

@@ -8,6 +8,7 @@
 #include "common/ranks.hpp"
 #include "pulsar/search/channels/blocks.hpp"
 #include "pulsar/search/dedisp/dedisperser.hpp"
+#include "pulsar/search/flagging/flag_map.hpp"
 #include "pulsar/search/series.hpp"
 
 namespace feedhorn::pulsar::search {
@@ -55,6 +56,7 @@ class Incoherent : public Stage {
   }
 
   void process(int /*input*/, const Packet& packet, const Outlet& outlet) override {
+    if (packet.meta.has(kFlagMap)) flag_map_ = packet.meta[kFlagMap];
     cutter_->add(packet, [&](const Block& block) { take(block, outlet); });
   }
 
@@ -166,6 +168,7 @@ class Incoherent : public Stage {
                values.data<float>(), span_);
     Packet packet;
     packet.meta.set("first_sample", history_->first()).set("data_end", history_->end());
+    if (!flag_map_.is_null()) packet.meta.set(kFlagMap, std::exchange(flag_map_, {}));
     if (attach_channels_) {
       packet.set("channels", history_->tensor()).meta.set("channels_origin", history_->origin());
     }
@@ -180,6 +183,7 @@ class Incoherent : public Stage {
   uint8_t rest_level_ = 0;
   int64_t span_ = 0;
   bool attach_channels_ = false;
+  Value flag_map_;  ///< on its way from `condition` to later stages
   std::unique_ptr<BlockCutter> cutter_;
   std::unique_ptr<History> history_;
   Dedisperser of_bytes_, of_floats_;

@@ -1,6 +1,7 @@
 // The boxcar search of one block of series. Each device has its own code.
 #pragma once
 
+#include <array>
 #include <bit>
 #include <functional>
 #include <vector>
@@ -15,6 +16,7 @@ struct Event {
   int32_t width = 0;
   int32_t dm = 0;  ///< a position in the stream's list
   float snr = 0;
+  float noise = 0;  ///< of its sum
 
   int64_t end() const { return first + width; }
   bool operator==(const Event&) const = default;
@@ -40,6 +42,13 @@ FH_PORTABLE constexpr int levels_for(int widths) {
   return widths <= kFineWidths ? 1 : (widths - 3) / 2;
 }
 
+/// How the sums of one series become S/N.
+struct NoiseModel {
+  std::array<float, kMostWidths> scales;
+  /// Bit i: the boxcars of level i stand on a running median of their own.
+  uint32_t local_levels;
+};
+
 /// A block, and the end of the one before it. Only boxcars that end in the block count, so each
 /// is tried once.
 struct Window {
@@ -60,7 +69,7 @@ struct Window {
     return sample < lead ? previous.values + (row + 1) * previous.stride - lead + sample
                          : current.values + row * current.stride + sample - lead;
   }
-  FH_PORTABLE Event event(int row, int cell, uint64_t score) const;
+  FH_PORTABLE Event event(int row, int cell, uint64_t score, const NoiseModel& model) const;
 };
 
 /// Scores order the boxcars of a cell by S/N. Zero is none.
@@ -68,11 +77,13 @@ FH_PORTABLE inline uint64_t score_of(float snr, int width_index, int last_sample
   return uint64_t{std::bit_cast<uint32_t>(snr)} << 32 | width_index * kCell | last_sample % kCell;
 }
 
-FH_PORTABLE inline Event Window::event(int row, int cell, uint64_t score) const {
-  const int width = boxcar_width(static_cast<int>(score % 1024 / kCell));
+FH_PORTABLE inline Event Window::event(int row, int cell, uint64_t score,
+                                       const NoiseModel& model) const {
+  const auto index = static_cast<int>(score % 1024 / kCell);
+  const int width = boxcar_width(index);
   const int last = cell * kCell + static_cast<int>(score % kCell);
   return {current.first_sample - lead + last + 1 - width, width, first_dm + row,
-          std::bit_cast<float>(static_cast<uint32_t>(score >> 32))};
+          std::bit_cast<float>(static_cast<uint32_t>(score >> 32)), 1 / model.scales[index]};
 }
 
 /// Calls offer(score) for each boxcar above the threshold that ends on sample `at` of a level,

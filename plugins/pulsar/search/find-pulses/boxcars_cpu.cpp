@@ -73,7 +73,9 @@ void search_rows(const Window& window, int first_row, int end_row, std::vector<E
   std::vector<float> variances(most_cells);
   std::vector<float> baseline(most_cells);
   std::vector<uint64_t> best(kSlots * most_cells);
-  std::array<float, kMostWidths> scales{};
+  std::vector<float> knots(LocalBaseline::kValuesPerCell * most_cells);
+  std::vector<float> levelled(padded.size());
+  NoiseModel model{};
   float* x = &padded[kCell];
   for (int row = first_row; row < end_row; ++row) {
     int count = window.samples(row);
@@ -81,14 +83,20 @@ void search_rows(const Window& window, int first_row, int end_row, std::vector<E
     const int cells = count / kCell;
     for (int cell = 0; cell < cells; ++cell)
       measure_cell(window.address(row, cell * kCell), means[cell], variances[cell]);
-    model_noise<Alone>(window, cells, means.data(), variances.data(), baseline.data(),
-                       scales.data());
+    model_noise<Alone>(window, cells, means.data(), variances.data(), baseline.data(), knots.data(),
+                       model);
     for (int at = 0; at < count; at += kLanes) {
       const auto values = hn::LoadU(d, window.address(row, at));
       hn::StoreU(hn::Sub(values, hn::Set(d, baseline[at / kCell])), d, x + at);
     }
     for (int level = 0; level < levels_for(window.widths); ++level, count /= 2) {
-      scan_level(window, x, count, level, scales.data(), best.data());
+      const bool is_local = (model.local_levels >> level & 1) != 0;
+      if (is_local) {
+        const LocalBaseline local(knots.data(), cells, level);
+        for (int at = 0; at < count; ++at) levelled[kCell + at] = x[at] - local[at];
+      }
+      scan_level(window, is_local ? &levelled[kCell] : x, count, level, model.scales.data(),
+                 best.data());
       for (int at = 0; at < count / 2; at += kLanes) {
         const auto lower = hn::LoadU(d, x + 2 * at);
         const auto upper = hn::LoadU(d, x + 2 * at + kLanes);
@@ -98,7 +106,7 @@ void search_rows(const Window& window, int first_row, int end_row, std::vector<E
     }
     for (int slot = 0; slot < kSlots * (cells + 1); ++slot) {
       if (best[slot] != 0)
-        events.push_back(window.event(row, slot / kSlots, std::exchange(best[slot], 0)));
+        events.push_back(window.event(row, slot / kSlots, std::exchange(best[slot], 0), model));
     }
   }
 }

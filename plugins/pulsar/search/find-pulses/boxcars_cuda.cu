@@ -1,3 +1,5 @@
+#include <tuple>
+
 #include "common/cuda_handles.hpp"
 #include "common/launch.cuh"
 #include "pulsar/search/find-pulses/noise.hpp"
@@ -20,9 +22,14 @@ struct Warp {
 
 /// Each has a row for each series.
 struct Cells {
-  float *means, *variances, *baseline, *scales;
+  float *means, *variances, *baseline, *knots;
+  NoiseModel* models;
   unsigned long long* best;
   int64_t stride;
+
+  __device__ float* knots_of(int row) const {
+    return knots + LocalBaseline::kValuesPerCell * row * stride;
+  }
 };
 
 /// The first events of a window, and the number of all.
@@ -59,7 +66,7 @@ __global__ void noise_kernel(Window window, Cells cells) {
   if (row >= window.rows || window.samples(row) == 0) return;
   const int64_t at = row * cells.stride;
   model_noise<Warp>(window, window.samples(row) / kCell, cells.means + at, cells.variances + at,
-                    cells.baseline + at, cells.scales + row * kMostWidths);
+                    cells.baseline + at, cells.knots_of(row), cells.models[row]);
 }
 
 /// Tries the boxcars of a level, and writes the next level. Level 0 is in the window.
@@ -84,9 +91,14 @@ __global__ void level_kernel(Window window, Cells cells, int level, const float*
   }
   *reinterpret_cast<float4*>(to + row_start + first / 2) = {x[8] + x[9], x[10] + x[11],
                                                             x[12] + x[13], x[14] + x[15]};
+  const NoiseModel& model = cells.models[row];
+  if ((model.local_levels >> level & 1) != 0) {
+    const LocalBaseline local(cells.knots_of(row), window.samples(row) / kCell, level);
+#pragma unroll
+    for (int i = 0; i < 2 * kRun; ++i) x[i] -= local[first - kRun + i];
+  }
   float scales[kFineWidths];
-  const float* row_scales = cells.scales + row * kMostWidths;
-  for (int i = 0; i < kFineWidths; ++i) scales[i] = row_scales[i + 2 * level];
+  for (int i = 0; i < kFineWidths; ++i) scales[i] = model.scales[i + 2 * level];
   // Hardly any run is worth a closer look.
   float sums[kRun] = {};
   float most = 0;
@@ -120,7 +132,8 @@ __global__ void collect_kernel(Window window, Cells cells, Event* events, int ro
   const uint64_t score = at < slots ? cells.best[blockIdx.x * slots + at] : 0;
   if (score == 0) return;
   const int slot = atomicAdd(count, 1);
-  if (slot < room) events[slot] = window.event(blockIdx.x, at / kSlots, score);
+  if (slot < room)
+    events[slot] = window.event(blockIdx.x, at / kSlots, score, cells.models[blockIdx.x]);
 }
 
 }  // namespace
@@ -129,10 +142,16 @@ PendingEvents search_window(const Context& context, const Window& window) {
   const Device& device = context.device;
   const int64_t stride = window.most_samples() / kCell + 1;
   const int64_t all = window.rows * stride;
-  const Array<float> moments = device.array<float>(3 * all + window.rows * kMostWidths);
+  const Array<float> moments = device.array<float>((3 + LocalBaseline::kValuesPerCell) * all);
+  const Array<NoiseModel> models = device.array<NoiseModel>(window.rows);
   const auto best = device.zeroed_array<unsigned long long>(kSlots * all);
-  const Cells cells{moments.data(),           moments.data() + all, moments.data() + 2 * all,
-                    moments.data() + 3 * all, best.data(),          stride};
+  const Cells cells{moments.data(),
+                    moments.data() + all,
+                    moments.data() + 2 * all,
+                    moments.data() + 3 * all,
+                    models.data(),
+                    best.data(),
+                    stride};
   launch(context, measure_kernel,
          dim3(window.rows, blocks_for(window.most_samples(), 4 * kBlockThreads)), kBlockThreads,
          window, cells);
@@ -159,15 +178,15 @@ PendingEvents search_window(const Context& context, const Window& window) {
   check_cuda(cudaMemcpyAsync(&tally->count, counts.data(), sizeof(int), cudaMemcpyDeviceToHost,
                              stream_of(context)),
              "download");
-  return
-      [=, kept = std::pair(best, pinned), done = mark(stream_of(context))]() -> std::vector<Event> {
-        check_cuda(cudaEventSynchronize(done.get()), "run a kernel");
-        const int count = tally->count;
-        if (count <= Tally::kRoom) return {tally->events, tally->events + count};
-        const Array<Event> events = device.array<Event>(std::bit_ceil<uint64_t>(count));
-        collect(events.data(), count, counts.data() + 1);
-        return device.download(events.data(), count);
-      };
+  return [=, kept = std::tuple(best, models, pinned),
+          done = mark(stream_of(context))]() -> std::vector<Event> {
+    check_cuda(cudaEventSynchronize(done.get()), "run a kernel");
+    const int count = tally->count;
+    if (count <= Tally::kRoom) return {tally->events, tally->events + count};
+    const Array<Event> events = device.array<Event>(std::bit_ceil<uint64_t>(count));
+    collect(events.data(), count, counts.data() + 1);
+    return device.download(events.data(), count);
+  };
 }
 
 }  // namespace feedhorn::pulsar::search

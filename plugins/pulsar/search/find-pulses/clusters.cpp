@@ -138,6 +138,11 @@ std::vector<Event> thinned(std::vector<Event> events) {
   return kept;
 }
 
+std::vector<PulseCandidate> peaks_of(const std::vector<Event>& events,
+                                     const std::vector<int64_t>& sweeps) {
+  return Hills(events, sweeps).peaks;
+}
+
 std::vector<PulseCandidate> candidates_of(const std::vector<Event>& events,
                                           const std::vector<int64_t>& sweeps) {
   int64_t reach = sweeps.back() - sweeps.front() + 2;
@@ -145,7 +150,7 @@ std::vector<PulseCandidate> candidates_of(const std::vector<Event>& events,
   // Far from a bright pulse's DM, its faint wings break up into hills of their own.
   std::vector<PulseCandidate> candidates;
   std::multimap<int64_t, size_t> by_time;
-  for (const PulseCandidate& peak : Hills(events, sweeps).peaks) {
+  for (const PulseCandidate& peak : peaks_of(events, sweeps)) {
     double leaks = 0;
     double largest = 0;
     size_t source = 0;

@@ -20,7 +20,12 @@ bool is_stronger(const Event& a, const Event& b);
 /// Leaves, of events of one DM that overlap, the strongest. The result is ordered by DM and time.
 std::vector<Event> thinned(std::vector<Event> events);
 
-/// The strongest first. `events` are thinned, and `sweeps` are those of all DMs.
+/// The summits of the S/N over DM and time, the strongest first. The arguments are as below.
+std::vector<PulseCandidate> peaks_of(const std::vector<Event>& events,
+                                     const std::vector<int64_t>& sweeps);
+
+/// The peaks that stronger ones cannot account for. The strongest first. `events` are thinned, and
+/// `sweeps` are those of all DMs.
 std::vector<PulseCandidate> candidates_of(const std::vector<Event>& events,
                                           const std::vector<int64_t>& sweeps);
 

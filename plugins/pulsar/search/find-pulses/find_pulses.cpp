@@ -1,8 +1,11 @@
+#include <optional>
+
 #include "common/ranks.hpp"
 #include "feedhorn/kinds.hpp"
 #include "feedhorn/stage.hpp"
-#include "pulsar/search/channels/blocks.hpp"
+#include "pulsar/search/find-pulses/closeups.hpp"
 #include "pulsar/search/find-pulses/findings.hpp"
+#include "pulsar/search/flagging/flag_map.hpp"
 #include "pulsar/search/results.hpp"
 
 namespace feedhorn::pulsar::search {
@@ -33,6 +36,8 @@ class FindPulses : public Stage {
                             "less")
                 .at_least(0)
                 .optional(),
+            Parameter::boolean("sift", "Leave out candidates that are not dispersed, and steps")
+                .by_default(true),
             Parameter::integer("plots", "How many of the best candidates get a waterfall")
                 .range(0, 100)
                 .by_default(6)}};
@@ -50,7 +55,8 @@ class FindPulses : public Stage {
     list_ = {context_.host, parameters_["path"].text()};
     window_.rows = static_cast<int>(stream.share.count);
     window_.first_dm = static_cast<int>(stream.share.first);
-    window_.threshold = static_cast<float>(parameters_["snr_min"].real());
+    sifter_.emplace(stream, parameters_["snr_min"].real(), parameters_["sift"].boolean());
+    window_.threshold = sifter_->lowest_snr();
     window_.least_noise = static_cast<float>(stream.least_noise);
     window_.widths = width_count();
     const int widest = boxcar_width(window_.widths - 1);
@@ -58,13 +64,13 @@ class FindPulses : public Stage {
     window_.baseline_cells = std::max(kLeastBaselineSamples, kBaselineWidths * lead_) / kCell;
 
     const int64_t block = std::max<int64_t>(kLeastBlock, window_.baseline_cells * kCell);
-    Value requests = Value::map({{"series_samples", block}});
-    if (plots_ > 0) requests.set("series_channels", true);
+    const Value requests =
+        Value::map({{"series_samples", block}, {"series_channels", true}, {kFlagMap, true}});
     const Value facts = Value::map(
         {{"DMs", fmt::format("{} from {:g} to {:g}", stream.dms.size(), stream.dms.front(),
                              stream.dms.back())},
          {"Widest boxcar", fmt::format("{:.3g} ms", 1e3 * widest * stream.band.sample_time)},
-         {"Lowest S/N", fmt::format("{:g}", window_.threshold)}});
+         {"Lowest S/N", fmt::format("{:g}", parameters_["snr_min"].real())}});
     return {.header = page_header("Single pulses", stream.band, facts),
             .requests = requests,
             .memory_bytes = 3 * sizeof(float) * window_.rows * block};
@@ -78,10 +84,9 @@ class FindPulses : public Stage {
       const Phase phase(context_.host, "boxcars");
       pending_ = search_window(context_, window_);
     }
-    if (plots_ > 0) {
-      const Packet& earlier = window_.lead > 0 ? previous_ : packet;
-      earlier_channels_.set("channels", earlier["channels"]).meta = earlier.meta;
-    }
+    const Packet& earlier = window_.lead > 0 ? previous_ : packet;
+    earlier_channels_.set("channels", earlier["channels"]).meta = earlier.meta;
+    if (packet.meta.has(kFlagMap)) found_.flag_map = packet.meta[kFlagMap];
     previous_ = packet;
     if (context_.stream == nullptr) take_events();
   }
@@ -91,14 +96,18 @@ class FindPulses : public Stage {
     const Phase phase(context_.host, "candidates");
     previous_ = {};
     found_.events = ranks_.all_gather(found_.events);
-    for (const DeviceWaterfall& it : waterfalls_)
-      found_.waterfalls.push_back(it.download(context_.device));
-    found_.waterfalls = ranks_.all_gather(found_.waterfalls);
+    std::vector<Portrait> portraits =
+        ranks_.all_gather(closeups_ ? closeups_->portraits() : std::vector<Portrait>());
+    found_.waterfalls =
+        ranks_.all_gather(closeups_ ? closeups_->waterfalls() : std::vector<Waterfall>());
     if (ranks_.rank != 0) return Next::kDone;
     found_.events = thinned(std::move(found_.events));
-    found_.candidates = candidates_of(found_.events, found_.stream.sweeps);
+    for (const Judged& it :
+         sifter_->sift(candidates_of(found_.events, found_.stream.sweeps), std::move(portraits)))
+      (it.verdict == Verdict::kPulse ? found_.candidates : found_.rejected).push_back(it);
     context_.host.record("boxcars", found_.events.size());
     context_.host.record("candidates", found_.candidates.size());
+    context_.host.record("rejected", found_.rejected.size());
     list_.write(found_.csv());
     for (const Packet& figure : found_.figures(context_.device, plots_)) outlet.emit(figure);
     return Next::kDone;
@@ -123,7 +132,7 @@ class FindPulses : public Stage {
     const SeriesStream& stream = found_.stream;
     if (window_.sweeps == nullptr) {
       sweeps_ = context_.device.array_of(stream.sweeps);
-      lags_ = context_.device.array_of(lags_of(stream.band));
+      closeups_.emplace(context_, stream, *sifter_, plots_);
       window_.sweeps = sweeps_.data() + stream.share.first;
     }
     const SeriesBlock last = window_.current;
@@ -149,28 +158,12 @@ class FindPulses : public Stage {
       events = std::exchange(pending_, {})();
     }
     const Phase phase(context_.host, "candidates");
-    events = thinned(std::move(events));
-    if (plots_ > 0) keep_waterfalls(events, std::exchange(earlier_channels_, {}), previous_);
+    closeups_->add(events, {earlier_channels_, previous_});
+    earlier_channels_ = {};
+    events = sifter_->strong(std::move(events));
     found_.events.insert(found_.events.end(), events.begin(), events.end());
     if (found_.events.size() > kMostEvents) drop_weaker_half();
     found_.end = window_.current.data_end;
-  }
-
-  /// Keeps some spare ones, since a candidate of this block may yet turn out part of another.
-  void keep_waterfalls(const std::vector<Event>& events, const Packet& previous,
-                       const Packet& current) {
-    const auto most = static_cast<size_t>(3 * plots_);
-    std::vector<DeviceWaterfall>& kept = waterfalls_;
-    for (const PulseCandidate& candidate : candidates_of(events, found_.stream.sweeps)) {
-      if (kept.size() == most) {
-        if (!is_stronger(candidate.best, kept.back().event)) return;
-        kept.pop_back();
-      }
-
-      kept.insert(std::ranges::upper_bound(kept, candidate.best, is_stronger, &Waterfall::event),
-                  cut_waterfall(context_, candidate.best, found_.stream.dms[candidate.best.dm],
-                                lags_, previous, current));
-    }
   }
 
   void drop_weaker_half() {
@@ -180,8 +173,8 @@ class FindPulses : public Stage {
     window_.threshold = middle->snr;
     events.erase(middle, events.end());
     context_.host.warn(
-        fmt::format("more than {} boxcars passed snr_min, so it was raised to {:.1f}; a mask or "
-                    "zero_dm may help",
+        fmt::format("more than {} boxcars passed snr_min, so it was raised to {:.1f}; a mask "
+                    "may help",
                     kMostEvents, window_.threshold));
   }
 
@@ -193,10 +186,10 @@ class FindPulses : public Stage {
   int lead_ = 0;
   Window window_;
   Array<int64_t> sweeps_;
-  Array<double> lags_;
   Packet previous_, earlier_channels_;
   PendingEvents pending_;
-  std::vector<DeviceWaterfall> waterfalls_;
+  std::optional<Sifter> sifter_;
+  std::optional<Closeups> closeups_;
   Findings found_;
 };
 

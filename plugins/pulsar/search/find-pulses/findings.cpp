@@ -5,6 +5,7 @@
 #include <span>
 
 #include "common/figures.hpp"
+#include "pulsar/search/flagging/flag_map.hpp"
 #include "pulsar/search/results.hpp"
 
 namespace feedhorn::pulsar::search {
@@ -17,22 +18,51 @@ double middle_of(const Event& event) {
   return static_cast<double>(event.first) + (event.width - 1) / 2.0;
 }
 
-std::vector<std::string> cells_of(const SeriesStream& stream, const PulseCandidate& candidate) {
-  const Event& best = candidate.best;
-  const double tick = stream.band.sample_time;
-  return {fmt::format("{:.9g}", stream.dms[best.dm]), fmt::format("{:.7f}", middle_of(best) * tick),
-          fmt::format("{:.6g}", best.width * tick), fmt::format("{:.2f}", best.snr),
-          std::to_string(candidate.members)};
+/// From the leading edge of the first sample.
+double seconds_of(const Observation& band, const Event& event) {
+  return band.time_of(middle_of(event)) - band.beginning();
 }
 
-Packet table_of(const Device& device, const Findings& found) {
+/// The texts of a candidate's row.
+struct Cells {
+  std::string dm, time, width, snr, members;
+  std::string bandwidth = "nan", centre = "nan", snr_dm0 = "nan", band_snr = "nan";
+
+  Cells(const SeriesStream& stream, const Portrait& it)
+      : dm(fmt::format("{:.9g}", stream.dms[it.event.dm])),
+        time(fmt::format("{:.7f}", seconds_of(stream.band, it.event))),
+        width(fmt::format("{:.6g}", it.event.width * stream.band.sample_time)),
+        snr(fmt::format("{:.2f}", it.event.snr)),
+        members(std::to_string(it.members)) {
+    if (it.bands == 0) return;
+    const Observation& band = stream.band;
+    const double one = band.frequencies[it.first_channel(it.low, band.channels())];
+    const double other = band.frequencies[it.first_channel(it.high, band.channels()) - 1];
+    bandwidth =
+        fmt::format("{:.6g}", (std::abs(one - other) + std::abs(band.channel_width)) / kMegahertz);
+    centre = fmt::format("{:.7g}", (one + other) / 2 / kMegahertz);
+    snr_dm0 = fmt::format("{:.2f}", it.snr_dm0);
+    band_snr = fmt::format("{:.2f}", it.high - it.low == it.bands ? it.event.snr : it.band_snr);
+  }
+};
+
+Packet table_of(const Device& device, const Findings& found, bool rejected) {
+  const std::vector<Judged>& list = rejected ? found.rejected : found.candidates;
   std::vector<std::vector<std::string>> rows;
-  for (size_t i = 0; i < std::min(kTableRows, found.candidates.size()); ++i)
-    rows.push_back(cells_of(found.stream, found.candidates[i]));
-  return table_figure(device,
-                      Value::map({{"title", "Best candidates"},
-                                  {"caption", fmt::format("{} in all.", found.candidates.size())}}),
-                      {"DM", "Time (s)", "Width (s)", "S/N", "Boxcars"}, rows);
+  for (size_t i = 0; i < std::min(kTableRows, list.size()); ++i) {
+    const Cells it(found.stream, list[i].portrait);
+    const char* reason =
+        list[i].verdict == Verdict::kStep ? "A step in the level" : "Not dispersed";
+    rows.push_back({it.dm, it.time, it.width, it.snr, it.snr_dm0, it.bandwidth, it.band_snr,
+                    rejected ? reason : it.members});
+  }
+  return table_figure(
+      device,
+      Value::map({{"title", rejected ? "Left out as interference" : "Best candidates"},
+                  {"caption", fmt::format("{} in all.", list.size())}}),
+      {"DM", "Time (s)", "Width (s)", "S/N", "S/N at DM 0", "Bandwidth (MHz)", "S/N in it",
+       rejected ? "Why" : "Boxcars"},
+      rows);
 }
 
 /// Shows the strongest event in each cell of a grid, so that one bright pulse cannot take all dots.
@@ -52,7 +82,7 @@ Packet overview_of(const Device& device, const Findings& found) {
   std::vector<double> dms;
   std::vector<double> sizes;
   for (const Event& event : shown) {
-    times.push_back(middle_of(event) * tick);
+    times.push_back(seconds_of(stream.band, event));
     dms.push_back(stream.dms[event.dm]);
     sizes.push_back(std::pow(event.snr / shown[0].snr, 2));
   }
@@ -113,26 +143,33 @@ void add_pictures(const Device& device, const SeriesStream& stream, const Waterf
 }  // namespace
 
 std::string Findings::csv() const {
-  std::string text = "dm,time_s,width_s,snr,boxcars,mjd,reference_mhz\n";
+  std::string text =
+      "dm,time_s,width_s,snr,boxcars,mjd,reference_mhz,bandwidth_mhz,centre_mhz,band_snr,snr_dm0\n";
   const double top = std::ranges::max(stream.band.frequencies) / kMegahertz;
-  for (const PulseCandidate& candidate : candidates) {
-    for (const std::string& cell : cells_of(stream, candidate)) text += cell + ",";
-    text += fmt::format("{},{:.10g}\n", stream.band.time_of(middle_of(candidate.best)).text(), top);
+  for (const Judged& candidate : candidates) {
+    const Cells it(stream, candidate.portrait);
+    text += fmt::format("{},{},{},{},{},{},{:.10g},{},{},{},{}\n", it.dm, it.time, it.width, it.snr,
+                        it.members, stream.band.time_of(middle_of(candidate.portrait.event)).text(),
+                        top, it.bandwidth, it.centre, it.band_snr, it.snr_dm0);
   }
   return text;
 }
 
 std::vector<Packet> Findings::figures(const Device& device, int64_t plots) const {
-  std::vector<Packet> figures{overview_of(device, *this), table_of(device, *this)};
+  std::vector<Packet> figures{overview_of(device, *this), table_of(device, *this, false)};
   for (int64_t i = 0; i < std::min(plots, std::ssize(candidates)); ++i) {
-    const auto picture = std::ranges::find(waterfalls, candidates[i].best, &Waterfall::event);
+    const auto picture =
+        std::ranges::find(waterfalls, candidates[i].portrait.event, &Waterfall::event);
     if (picture == waterfalls.end()) continue;
-    const std::vector<std::string> cells = cells_of(stream, candidates[i]);
-    add_pictures(
-        device, stream, *picture,
-        fmt::format("Candidate {}: S/N {} at DM {} and {} s", i + 1, cells[3], cells[0], cells[1]),
-        figures);
+    const Cells cells(stream, candidates[i].portrait);
+    add_pictures(device, stream, *picture,
+                 fmt::format("Candidate {}: S/N {} at DM {} and {} s", i + 1, cells.snr, cells.dm,
+                             cells.time),
+                 figures);
   }
+  for (const Packet& figure : flag_figures(device, stream.band, flag_map))
+    figures.push_back(figure);
+  if (!rejected.empty()) figures.push_back(table_of(device, *this, true));
   return figures;
 }
 

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "pulsar/search/find-pulses/clusters.hpp"
+#include "pulsar/search/find-pulses/sifting.hpp"
 #include "pulsar/search/find-pulses/waterfall.hpp"
 
 namespace feedhorn::pulsar::search {
@@ -12,7 +12,8 @@ struct Findings {
   SeriesStream stream;
   int64_t end = 0;  ///< of the data
   std::vector<Event> events;
-  std::vector<PulseCandidate> candidates;
+  std::vector<Judged> candidates, rejected;
+  Value flag_map;
   std::vector<Waterfall> waterfalls;
 
   std::string csv() const;

@@ -9,6 +9,7 @@
 #include <cmath>
 
 #include "pulsar/search/find-pulses/boxcars.hpp"
+#include "pulsar/search/running_median.hpp"
 
 // On a CPU the loops must be compiled for their caller's SIMD target.
 #define FH_PORTABLE_INLINE FH_PORTABLE __attribute__((always_inline)) inline
@@ -103,14 +104,68 @@ FH_PORTABLE_INLINE float white_noise(const float* variances, int cells) {
                          : std::sqrt(median_of<Team>(variances, cells, silent) / kMedianOverMean);
 }
 
+inline constexpr int kFewestSums = 16;
+inline constexpr float kDeviationsInMad = 1.4826F;
+
+/// The running median of one level of one series. Each of its cells is twice as long as the widest
+/// boxcar, or kCell if that is more. The knots of all levels take three values for each cell.
+class LocalBaseline {
+ public:
+  static constexpr int kValuesPerCell = 3;
+
+  FH_PORTABLE LocalBaseline(float* all_knots, int cells, int level)
+      : knots_(all_knots + (level < 2 ? level * cells : 3 * cells - (cells >> (level - 2)))),
+        level_(level),
+        group_(level == 0 ? 1 : 1 << (level - 1)),
+        count_(cells / group_) {}
+
+  /// What it adds to sample `at` of its level.
+  FH_PORTABLE float operator[](int at) const {
+    const auto samples = static_cast<float>(1 << level_);
+    const float place =
+        (static_cast<float>(at) + 0.5F) * samples / static_cast<float>(kCell * group_);
+    return samples * between_knots(knots_, count_, place);
+  }
+
+  FH_PORTABLE bool is_possible() const { return count_ >= kFewestSums; }
+
+  /// Gives what each sample of a boxcar's width then adds to its variance over that of white noise.
+  template <class Team>
+  FH_PORTABLE_INLINE float fit(const float* means, float sigma, float* scratch) const {
+    const auto mean = [&](int i) { return scratch[i]; };
+    Team::meet();
+    for (int i = Team::member(); i < count_; i += Team::kSize) {
+      float sum = 0;
+      for (int k = 0; k < group_; ++k) sum += means[i * group_ + k];
+      scratch[i] = sum / static_cast<float>(group_);
+    }
+    Team::meet();
+    // A median cuts off the peaks of red noise, and second differences measure those.
+    for (int i = Team::member(); i < count_ - 2; i += Team::kSize)
+      knots_[i] = std::abs(mean(i) - 2 * mean(i + 1) + mean(i + 2));
+    Team::meet();
+    const auto samples = static_cast<float>(kCell * group_);
+    const float excess =
+        kDeviationsInMad * median_of<Team>(knots_, count_ - 2) / sigma * std::sqrt(samples / 6);
+    Team::meet();
+    for (int i = Team::member(); i < count_; i += Team::kSize)
+      knots_[i] = running_median(mean, i, count_);
+    constexpr float kMedianVariance = 0.25F;
+    return (kMedianVariance + 1.5F * std::max(excess * excess - 1, 0.0F)) / samples;
+  }
+
+ private:
+  float* knots_;
+  int level_, group_, count_;
+};
+
 /// Gives the baseline of each cell and, for each width, the scale from a sum to its S/N. Where
 /// sums of whole cells scatter clearly more than white noise would, their own scatter counts.
-/// `means` and `variances` are used up.
+/// There a level takes off a running median of its own too, if that leaves less. `means` and
+/// `variances` are used up.
 template <class Team>
 FH_PORTABLE_INLINE void model_noise(const Window& window, int cells, float* means, float* variances,
-                                    float* baseline, float* scales) {
-  constexpr int kFewestSums = 16;
-  constexpr float kDeviationsInMad = 1.4826F;
+                                    float* baseline, float* knots, NoiseModel& model) {
   constexpr float kClearExcess = 3.5F;  // 3 standard errors of such an estimate from one sum
   const float sigma = std::max(white_noise<Team>(variances, cells), window.least_noise);
   fit_baseline<Team>(means, cells, window.baseline_cells, baseline);
@@ -118,6 +173,7 @@ FH_PORTABLE_INLINE void model_noise(const Window& window, int cells, float* mean
 
   float excess = 1;
   float growth = 1;
+  std::array<float, kMostWidths> sum_variances{};
   for (int index = 0, group = 0; index < window.widths; ++index) {
     const int width = boxcar_width(index);
     if (group == 0 || width >= 2 * group * kCell) {
@@ -142,8 +198,25 @@ FH_PORTABLE_INLINE void model_noise(const Window& window, int cells, float* mean
       excess = std::max(excess, measured);
     }
     const float share = std::min(1.0F, static_cast<float>(width - 1) / (kCell - 1));
-    const float variance = static_cast<float>(width) * (1 + (excess * excess - 1) * share);
-    if (Team::member() == 0) scales[index] = sigma > 0 ? 1 / (sigma * std::sqrt(variance)) : 0;
+    sum_variances[index] = 1 + (excess * excess - 1) * share;
+  }
+
+  uint32_t local_levels = 0;
+  for (int level = 0; level < levels_for(window.widths); ++level) {
+    const LocalBaseline local(knots, cells, level);
+    const int end = std::min(window.widths, kFineWidths + 2 * level);
+    if (sum_variances[end - 1] <= 1 || !local.is_possible()) continue;
+    const float rise = local.fit<Team>(means, sigma, variances);
+    if (1 + rise * static_cast<float>(boxcar_width(end - 1)) >= sum_variances[end - 1]) continue;
+    local_levels |= 1U << level;
+    for (int index = level == 0 ? 0 : kFineWidths - 2 + 2 * level; index < end; ++index)
+      sum_variances[index] = 1 + rise * static_cast<float>(boxcar_width(index));
+  }
+  if (Team::member() != 0) return;
+  model.local_levels = local_levels;
+  for (int index = 0; index < kMostWidths; ++index) {
+    const float variance = static_cast<float>(boxcar_width(index)) * sum_variances[index];
+    model.scales[index] = sigma > 0 && variance > 0 ? 1 / (sigma * std::sqrt(variance)) : 0;
   }
 }
 

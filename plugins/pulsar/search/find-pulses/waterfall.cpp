@@ -6,27 +6,6 @@
 
 namespace feedhorn::pulsar::search {
 
-/// The corner-turned spectra that a packet of series carries.
-struct PacketChannels {
-  explicit PacketChannels(const Packet& packet)
-      : data(packet["channels"].raw()),
-        bytes(packet["channels"].type().bits == 8),
-        stride(packet["channels"].shape()[1]),
-        origin(packet.meta["channels_origin"].integer()),
-        first(packet.meta["first_sample"].integer()),
-        end(packet.meta["data_end"].integer()) {}
-
-  FH_PORTABLE float at(int64_t channel, int64_t sample) const {
-    const int64_t index = channel * stride + sample - origin;
-    return bytes ? static_cast<float>(static_cast<const uint8_t*>(data)[index])
-                 : static_cast<const float*>(data)[index];
-  }
-
-  const void* data;
-  bool bytes;
-  int64_t stride, origin, first, end;
-};
-
 Waterfall DeviceWaterfall::download(const Device& device) const {
   Waterfall picture{*this};
   device.copy(picture.means.data(), means.data(), sizeof(float) * bands * kColumns,
@@ -35,16 +14,13 @@ Waterfall DeviceWaterfall::download(const Device& device) const {
 }
 
 DeviceWaterfall cut_waterfall(const Context& context, const Event& event, double dm,
-                              const Array<double>& lags, const Packet& previous,
-                              const Packet& current) {
+                              const Array<double>& lags, const PacketChannels& data) {
   const int64_t channels = lags.size();
   // Fewer bands show a faint pulse better.
   const double wanted = std::clamp<double>(event.snr * event.snr / 8, 8, Waterfall::kMostBands);
   const auto bands = static_cast<int>(std::min<double>(wanted, channels));
   DeviceWaterfall picture{{event, bands},
                           context.device.array<float>(Waterfall::kMostBands * Waterfall::kColumns)};
-  const PacketChannels before(previous);
-  const PacketChannels now(current);
   const int64_t first = picture.first_sample();
   const int64_t step = picture.column_samples();
   const double* lag = lags.data();
@@ -52,12 +28,7 @@ DeviceWaterfall cut_waterfall(const Context& context, const Event& event, double
   float* means = array.data();
   for_each(context, channels, Waterfall::kColumns, [=] FH_PORTABLE(int64_t c, int64_t column) {
     const int64_t start = first + column * step + std::llround(dm * lag[c]);
-    float sum = NAN;
-    if (start >= before.first && start + step <= now.end) {
-      sum = 0;
-      for (int64_t t = start; t < start + step; ++t) sum += (t < now.first ? before : now).at(c, t);
-    }
-    means[c * Waterfall::kColumns + column] = sum / static_cast<float>(step);
+    means[c * Waterfall::kColumns + column] = data.sum(c, start, step) / static_cast<float>(step);
   });
 
   float* to = picture.means.data();

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "pulsar/search/find-pulses/boxcars.hpp"
+#include "pulsar/search/find-pulses/packet_channels.hpp"
 
 namespace feedhorn::pulsar::search {
 
@@ -33,10 +34,8 @@ struct DeviceWaterfall : WaterfallFrame {
   Waterfall download(const Device& device) const;
 };
 
-/// The packets are of the kind "series", with their channels; they may be the same. `lags` is on
-/// the device.
+/// `lags` is on the device.
 DeviceWaterfall cut_waterfall(const Context& context, const Event& event, double dm,
-                              const Array<double>& lags, const Packet& previous,
-                              const Packet& current);
+                              const Array<double>& lags, const PacketChannels& data);
 
 }  // namespace feedhorn::pulsar::search

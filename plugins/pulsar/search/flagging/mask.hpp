@@ -20,7 +20,8 @@ class Mask {
     std::vector<bool> channels;
   };
 
-  Mask() = default;
+  /// It leaves nothing out.
+  explicit Mask(int64_t channels = 0) : channels_(channels) {}
   /// `items` is the value of mask_parameter(), and may be null.
   Mask(Host host, const Value& items, const Observation& stream);
 

@@ -2,6 +2,7 @@
 #include <filesystem>
 #include <numeric>
 
+#include "common/earlier_outputs.hpp"
 #include "feedhorn/stage.hpp"
 #include "feedhorn/units.hpp"
 #include "pulsar/common/text.hpp"
@@ -34,7 +35,15 @@ struct SeriesFile {
   std::vector<Share> stretches = {};  ///< that hold data
 };
 
-std::string inf_text(const Observation& band, double dm, const SeriesFile& file) {
+/// PRESTO takes the times of a barycentred series to be those of an infinite frequency.
+Mjd epoch_of(const Observation& band, double dm) {
+  const double top = std::ranges::max(band.frequencies);
+  if (!band.barycentric || band.infinite_frequency || top == 0) return band.beginning();
+  return band.beginning() + -dispersion_delay(dm, top, HUGE_VAL);
+}
+
+std::string inf_text(const Observation& band, double dm, const SeriesFile& file,
+                     const std::string& prefix) {
   std::string text;
   const auto line = [&](const std::string& label, const auto& value) {
     text += fmt::format(" {:<39}=  {}\n", label, value);
@@ -52,7 +61,7 @@ std::string inf_text(const Observation& band, double dm, const SeriesFile& file)
   line("J2000 Declination     (dd:mm:ss.ssss)",
        sexagesimal_text(band.dec / units::kDegree, band.dec < 0));
   line("Data observed by", "Unknown");
-  line("Epoch of observation (MJD)", band.start.text());
+  line("Epoch of observation (MJD)", epoch_of(band, dm).text());
   line("Barycentered?           (1 yes, 0 no)", band.barycentric ? 1 : 0);
   line("Number of bins in the time series", file.samples);
   line("Width of each time series bin (sec)", band.sample_time);
@@ -72,7 +81,9 @@ std::string inf_text(const Observation& band, double dm, const SeriesFile& file)
   line("Number of channels", band.channels());
   line("Channel bandwidth (MHz)", width);
   line("Data analyzed by", "Feedhorn");
-  return text + " Any additional notes:\n    Times are those of the highest channel.\n\n";
+  return text + fmt::format(" Any additional notes:\n    Times are those of {}.\n    {}\n\n",
+                            band.barycentric ? "an infinite frequency" : "the highest channel",
+                            owner_mark(prefix, file.header.name));
 }
 
 class WriteSeries : public Stage {
@@ -89,7 +100,11 @@ class WriteSeries : public Stage {
   WriteSeries(Host host, Value parameters) : context_(host), parameters_(std::move(parameters)) {}
 
   StagePlan configure(const std::vector<Value>& inputs) override {
+    const std::string prefix = parameters_["prefix"].text();
+    for (const char* ending : {".inf", ".dat"})
+      supersede_earlier(context_.host, prefix, ".inf", ending);
     if (!parameters_["enabled"].boolean()) return {};
+    context_.host.service<OutputFiles>().require_shared(prefix + "_");
     stream_ = SeriesStream::of(inputs[0]);
     if (stream_.dms.size() > kMostSeries) {
       throw BadInput(
@@ -98,7 +113,7 @@ class WriteSeries : public Stage {
                       stream_.dms.size(), kMostSeries));
     }
     for (const std::string& label : dm_labels(stream_.dms)) {
-      const std::string stem = parameters_["prefix"].text() + "_DM" + label;
+      const std::string stem = prefix + "_DM" + label;
       files_.push_back({{context_.host, stem + ".dat"}, {context_.host, stem + ".inf"}});
     }
     return {};
@@ -119,7 +134,8 @@ class WriteSeries : public Stage {
   Next finish(const Outlet& /*outlet*/) override {
     for (int64_t dm = stream_.share.first; dm < stream_.share.end(); ++dm) {
       if (files_[dm].samples == 0) files_[dm].data.write({});
-      files_[dm].header.write(inf_text(stream_.band, stream_.dms[dm], files_[dm]));
+      files_[dm].header.write(
+          inf_text(stream_.band, stream_.dms[dm], files_[dm], parameters_["prefix"].text()));
     }
     return Next::kDone;
   }

@@ -1,0 +1,128 @@
+#include "pulsar/search/condition/areas.hpp"
+
+#include <climits>
+
+#include "pulsar/search/condition/device_work.hpp"
+
+namespace feedhorn::pulsar::search {
+namespace {
+
+constexpr int kTile = 128;
+
+}  // namespace
+
+Plane::Plane(const Context& its_context, const GroupSums& its_sums, int64_t its_first_sample,
+             const Correction& correction)
+    : context(its_context),
+      sums(its_sums),
+      first_sample(its_first_sample),
+      gain(correction.gain),
+      rest(correction.rest),
+      live(context.device.array<uint8_t>(sums.groups.channels)),
+      shifts(context.device.array<float>(sums.groups.count)),
+      table_(context.device.array<uint32_t>((sums.samples + 1) * sums.groups.edges())),
+      levels_(context.device.array<GroupLevel>(sums.groups.count)),
+      edges_(context.device.array<GroupLevel>(sums.groups.edges())) {
+  find_live_channels();
+  sum_levels();
+}
+
+Areas Plane::areas() const {
+  return {table_.data(), edges_.data(), sums.samples, sums.groups.count,
+          std::max(1, INT_MAX / 255 / sums.groups.channels)};
+}
+
+void Plane::find_live_channels() const {
+  const Groups groups = sums.groups;
+  const uint8_t* bytes = sums.bytes;
+  const float* gains = gain;
+  uint8_t* is_live = live.data();
+  GroupLevel* levels = levels_.data();
+  for_each(context, 1, groups.count, [=] FH_PORTABLE(int64_t, int64_t g) {
+    GroupLevel own;
+    for (int c = groups.first(g); c < groups.first(g + 1); ++c) {
+      is_live[c] = gains[c] != 0 ? 1 : 0;
+      own.live += gains[c] != 0 ? 1 : 0;
+      own.level += gains[c] != 0 ? 0 : static_cast<float>(bytes[c]) - kRestLevel;
+    }
+    levels[g] = own;
+  });
+}
+
+void Plane::sum_levels() const {
+  const GroupLevel* levels = levels_.data();
+  GroupLevel* edges = edges_.data();
+  for_each(context, 1, sums.groups.edges(), [=] FH_PORTABLE(int64_t, int64_t edge) {
+    GroupLevel total;
+    for (int g = 0; g < edge; ++g)
+      total = {total.level + levels[g].level, total.live + levels[g].live};
+    edges[edge] = total;
+  });
+}
+
+void Plane::tabulate(const int* changed) const {
+  const int edges = sums.groups.edges();
+  const int samples = sums.samples;
+  const int64_t tiles = divide_up(samples, kTile);
+  const Array<uint32_t> starts = context.device.array<uint32_t>(tiles * edges);
+  uint32_t* start = starts.data();
+  const uint32_t* rows = sums.rows;
+  uint32_t* table = table_.data();
+  for_each<kTile>(context, tiles, edges, [=] FH_PORTABLE(int64_t tile, int64_t g) {
+    if (changed != nullptr && *changed == 0) return;
+    const int64_t end = std::min<int64_t>(samples, (tile + 1) * kTile);
+    uint32_t total = 0;
+    for (int64_t t = tile * kTile; t < end; ++t) total += rows[t * edges + g];
+    start[tile * edges + g] = total;
+  });
+  for_each<kTile>(context, tiles, edges, [=] FH_PORTABLE(int64_t tile, int64_t g) {
+    if (changed != nullptr && *changed == 0) return;
+    uint32_t total = 0;
+    for (int64_t before = 0; before < tile; ++before) total += start[before * edges + g];
+    if (tile == 0) table[g] = 0;
+    // Reading a batch before writing any of it lets a GPU overlap the reads.
+    constexpr int kBatch = 8;
+    const int64_t end = std::min<int64_t>(samples, (tile + 1) * kTile);
+    for (int64_t t = tile * kTile; t < end; t += kBatch) {
+      std::array<uint32_t, kBatch> batch;
+      for (int i = 0; i < kBatch; ++i) batch[i] = t + i < end ? rows[(t + i) * edges + g] : 0;
+      for (int i = 0; i < kBatch; ++i) {
+        total += batch[i];
+        if (t + i < end) table[(t + i + 1) * edges + g] = total;
+      }
+    }
+  });
+}
+
+void Plane::follow_bytes(const int* changed) const {
+  sum_groups(context, sums, changed);
+  tabulate(changed);
+}
+
+void Plane::measure_levels() const {
+  const Areas all = areas();
+  const Groups groups = sums.groups;
+  const uint8_t* bytes = sums.bytes;
+  const uint8_t* is_live = live.data();
+  const float* rests = rest;
+  GroupLevel* levels = levels_.data();
+  float* shift = shifts.data();
+  for_each(context, 1, groups.count, [=] FH_PORTABLE(int64_t, int64_t group) {
+    const auto g = static_cast<int>(group);
+    const int cells = std::min(all.samples, int{kMostCells});
+    CellValues means;
+    for (int i = 0; i < kMostCells; ++i) {
+      const Area cell{i * all.samples / cells, (i + 1) * all.samples / cells, g, g + 1};
+      means[i] = i < cells ? all.sum(cell) / static_cast<float>(cell.width()) : INFINITY;
+    }
+    // Either middle value alone would be biased, and the biases of all groups add up.
+    float level = (ranked(means, cells, (cells - 1) / 2) + ranked(means, cells, cells / 2)) / 2;
+    levels[g].level = level;
+    for (int c = groups.first(g); c < groups.first(g + 1); ++c)
+      level -= (is_live[c] != 0 ? rests[c] : static_cast<float>(bytes[c])) - kRestLevel;
+    shift[g] = level / std::max(levels[g].live, 1.0F);
+  });
+  sum_levels();
+}
+
+}  // namespace feedhorn::pulsar::search

@@ -1,0 +1,187 @@
+#include "pulsar/search/find-pulses/portraits.hpp"
+
+#include <cmath>
+
+#include "common/loops.hpp"
+
+namespace feedhorn::pulsar::search {
+namespace {
+
+/// A cut has boxcars of the event's width: those that give each sub-band's level, then the others.
+constexpr int kColumns = 9;
+constexpr int kSideColumns = 8;
+constexpr int kSideColumnsAtDm0 = 4;
+constexpr int kCutValues = Portrait::kMostBands * kColumns;
+/// So many are drawn at once.
+constexpr int kBatch = 32;
+/// Noise hardly ever adds so much to the squared S/N of a part of a pulse that fills the band.
+constexpr float kNarrowGain = 9;
+
+/// What a kernel needs to know to begin a portrait.
+struct Subject {
+  Event event;
+  int64_t members = 0;
+};
+
+struct Cutter {
+  PacketChannels data;
+  const double *dms, *lags;
+  int64_t channels;
+
+  /// The side columns lie up to four widths to each side.
+  FH_PORTABLE float along_track(const Portrait& it, int64_t channel, int column) const {
+    const Event& event = it.event;
+    const int place = column == kSideColumns ? 0 : column - (column < 4 ? 4 : 3);
+    const int64_t delay = std::llround(dms[event.dm] * lags[channel]);
+    return data.sum(channel, event.first + place * event.width + delay, event.width);
+  }
+
+  /// The signal's middle is not known to the sample, so five places are tried.
+  FH_PORTABLE float at_dm0(const Portrait& it, int64_t channel, int column) const {
+    const Event& event = it.event;
+    const double sweep = dms[event.dm] * std::abs(lags[channels - 1] - lags[0]);
+    const int step = std::max({1, event.width / 10, static_cast<int>(sweep / it.bands / 4)});
+    const int side = column < 2 ? column - 2 : column - 1;
+    const int shift = column < kSideColumnsAtDm0 ? 2 * side * (event.width + step)
+                                                 : (column - kSideColumnsAtDm0 - 2) * step;
+    return data.sum(channel, event.first + std::llround(dms[event.dm] * it.lag) + shift,
+                    event.width);
+  }
+};
+
+/// Takes the median of the side columns off a sub-band's sums, and turns them into parts of the
+/// S/N. What is missing becomes zero.
+FH_PORTABLE void level_row(float* row, int sides, float unit) {
+  std::array<float, kSideColumns> sorted{};
+  int count = 0;
+  for (int i = 0; i < sides; ++i) {
+    if (!std::isfinite(row[i])) continue;
+    int at = count++;
+    for (; at > 0 && sorted[at - 1] > row[i]; --at) sorted[at] = sorted[at - 1];
+    sorted[at] = row[i];
+  }
+  const float level = count == 0 ? NAN : (sorted[(count - 1) / 2] + sorted[count / 2]) / 2;
+  for (int i = 0; i < kColumns; ++i)
+    row[i] = std::isfinite(row[i] - level) ? (row[i] - level) / unit : 0;
+}
+
+FH_PORTABLE float column_sum(const float* cut, int column, int low, int high) {
+  float sum = 0;
+  for (int band = low; band < high; ++band) sum += cut[band * kColumns + column];
+  return sum;
+}
+
+FH_PORTABLE float run_scale(const Portrait& it, int low, int high) {
+  return std::sqrt(static_cast<float>(it.bands) / static_cast<float>(high - low));
+}
+
+FH_PORTABLE void read_track(Portrait& it, const float* cut, const Cutter& cutter) {
+  const float whole = column_sum(cut, kSideColumns, 0, it.bands);
+  float left = INFINITY;
+  float right = INFINITY;
+  for (int i = 0; i < 4; ++i) {
+    left = std::min(left, column_sum(cut, i, 0, it.bands));
+    right = std::min(right, column_sum(cut, 4 + i, 0, it.bands));
+  }
+  it.contrast = whole - std::max(left, right) - 1;  // the least of four is 1 below the mean
+
+  int best_low = 0;
+  int best_high = it.bands;
+  float best = (whole * whole + kNarrowGain) / static_cast<float>(it.bands);
+  for (int low = 0; low < it.bands; ++low) {
+    it.parts[low] = cut[low * kColumns + kSideColumns];
+    float sum = 0;
+    for (int high = low + 1; high <= it.bands; ++high) {
+      sum += cut[(high - 1) * kColumns + kSideColumns];
+      if (sum <= 0 || sum * sum <= best * static_cast<float>(high - low)) continue;
+      best = sum * sum / static_cast<float>(high - low);
+      best_low = low;
+      best_high = high;
+    }
+  }
+  it.low = best_low;
+  it.high = best_high;
+  it.band_snr = column_sum(cut, kSideColumns, it.low, it.high) * run_scale(it, it.low, it.high);
+
+  // Noise moves a mean with the signal as its weights, so a fair share of them is even.
+  const float even = std::max(it.band_snr / run_scale(it, it.low, it.high), 1.0F) /
+                     static_cast<float>(it.high - it.low);
+  double moment = 0;
+  double weights = 0;
+  for (int band = it.low; band < it.high; ++band) {
+    const float weight = std::max(it.parts[band], even / 2);
+    moment += weight * (cutter.lags[it.first_channel(band, cutter.channels)] +
+                        cutter.lags[it.first_channel(band + 1, cutter.channels) - 1]);
+    weights += 2 * weight;
+  }
+  it.lag = static_cast<float>(moment / weights);
+}
+
+FH_PORTABLE void read_dm0(Portrait& it, const float* cut) {
+  it.snr_dm0 = it.band_snr_dm0 = -INFINITY;
+  for (int column = kSideColumnsAtDm0; column < kColumns; ++column) {
+    it.snr_dm0 = std::max(it.snr_dm0, column_sum(cut, column, 0, it.bands));
+    it.band_snr_dm0 = std::max(
+        it.band_snr_dm0, column_sum(cut, column, it.low, it.high) * run_scale(it, it.low, it.high));
+  }
+}
+
+void draw_batch(const Context& context, std::span<const Portrait> blanks, const Cutter& cutter,
+                Portrait* portraits) {
+  const int64_t count = std::ssize(blanks);
+  const int64_t channels = cutter.channels;
+  const auto bands = static_cast<int>(std::min(channels, int64_t{Portrait::kMostBands}));
+  // They travel as a kernel's arguments, since an upload may wait for the device.
+  std::array<Subject, kBatch> subjects;
+  for (int64_t i = 0; i < count; ++i) subjects[i] = {blanks[i].event, blanks[i].members};
+  for_each(context, 1, count, [=] FH_PORTABLE(int64_t, int64_t i) {
+    portraits[i] = {subjects[i].event, subjects[i].members, bands};
+  });
+
+  const Array<float> sum_array = context.device.array<float>(kBatch * channels * kColumns);
+  const Array<float> cut_array = context.device.array<float>(kBatch * kCutValues);
+  float* sums = sum_array.data();
+  float* cuts = cut_array.data();
+  for (const bool dispersed : {true, false}) {
+    for_each<16>(context, count * channels, kColumns, [=] FH_PORTABLE(int64_t row, int64_t place) {
+      const Portrait& it = portraits[row / channels];
+      const auto column = static_cast<int>(place);
+      sums[row * kColumns + column] = dispersed ? cutter.along_track(it, row % channels, column)
+                                                : cutter.at_dm0(it, row % channels, column);
+    });
+    for_each(context, count, bands, [=] FH_PORTABLE(int64_t i, int64_t place) {
+      const Portrait& it = portraits[i];
+      const auto band = static_cast<int>(place);
+      // Raw sums are large beside their noise.
+      const float* own = sums + i * channels * kColumns;
+      std::array<double, kColumns> totals{};
+      for (int64_t c = it.first_channel(band, channels); c < it.first_channel(band + 1, channels);
+           ++c) {
+        for (int k = 0; k < kColumns; ++k) totals[k] += own[c * kColumns + k];
+      }
+      float* row = cuts + i * kCutValues + band * kColumns;
+      for (int k = 0; k < kColumns; ++k) row[k] = static_cast<float>(totals[k]);
+      level_row(row, dispersed ? int{kSideColumns} : int{kSideColumnsAtDm0}, it.event.noise);
+    });
+    for_each(context, 1, count, [=] FH_PORTABLE(int64_t, int64_t i) {
+      if (dispersed) return read_track(portraits[i], cuts + i * kCutValues, cutter);
+      read_dm0(portraits[i], cuts + i * kCutValues);
+    });
+  }
+}
+
+}  // namespace
+
+Array<Portrait> draw_portraits(const Context& context, std::span<const Portrait> blanks,
+                               const Array<double>& dms, const Array<double>& lags,
+                               const PacketChannels& channels) {
+  const Array<Portrait> portraits = context.device.array<Portrait>(std::ssize(blanks));
+  const Cutter cutter{channels, dms.data(), lags.data(), lags.size()};
+  for (size_t first = 0; first < blanks.size(); first += kBatch) {
+    draw_batch(context, blanks.subspan(first, std::min<size_t>(kBatch, blanks.size() - first)),
+               cutter, portraits.data() + first);
+  }
+  return portraits;
+}
+
+}  // namespace feedhorn::pulsar::search

@@ -1,0 +1,202 @@
+#include "pulsar/search/find-pulses/sifting.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "pulsar/search/lags.hpp"
+
+namespace feedhorn::pulsar::search {
+namespace {
+
+/// A hidden peak is looked for among the boxcars up to each of these widths.
+constexpr std::array kWidthLimits{6, 16, 64, 256, INT32_MAX};
+/// It needs so much S/N, in at least this part of the band, away from all that is stronger.
+constexpr double kOwnSnr = 6;
+constexpr double kOwnShare = 1.0 / 3;
+/// A pulse has at least this part of its S/N above both of its sides.
+constexpr double kLeastContrast = 0.4;
+constexpr double kNarrowShare = 1.0 / 8;
+/// A peak up to so far below `snr_min` is listed if a part of the band is so far above it, which
+/// allows for the many parts that are tried. Below the floor, noise gives too many peaks.
+constexpr double kFaintMargin = 1.5;
+constexpr double kBandMargin = 2;
+constexpr double kFaintFloor = 5.5;
+
+/// Events by time.
+class Neighbours {
+ public:
+  explicit Neighbours(const std::vector<int64_t>& sweeps)
+      : reach_(sweeps.back() - sweeps.front()) {}
+
+  void add(const Event& event) {
+    events_.emplace(event.first, event);
+    widest_ = std::max(widest_, event.width);
+  }
+
+  template <class Visit>
+  void for_stronger(const Event& event, const Visit& visit) const {
+    const int64_t reach = reach_ + 4 * (widest_ + event.width + 1);
+    const auto end = events_.upper_bound(event.first + reach);
+    for (auto near = events_.lower_bound(event.first - reach); near != end; ++near) {
+      if (is_stronger(near->second, event)) visit(near->second);
+    }
+  }
+
+ private:
+  std::multimap<int64_t, Event> events_;
+  int64_t reach_;
+  int32_t widest_ = 0;
+};
+
+using Bands = std::bitset<Portrait::kMostBands>;
+
+Bands all_of(int bands) {
+  return bands == 0 ? Bands() : ~Bands() >> (Portrait::kMostBands - bands);
+}
+Bands run_of(const Portrait& it) { return all_of(it.high) & ~all_of(it.low); }
+
+using EventSet = std::set<Event, decltype(&is_stronger)>;
+
+}  // namespace
+
+Sifter::Sifter(const SeriesStream& stream, double snr_min, bool rejects)
+    : dms_(stream.dms), sweeps_(stream.sweeps), snr_min_(snr_min), rejects_(rejects) {
+  const std::vector<double> lags = lags_of(stream.band);
+  const Portrait layout{.event = {},
+                        .bands = std::min(static_cast<int>(lags.size()), Portrait::kMostBands)};
+  for (int band = 0; band < layout.bands; ++band) {
+    lags_.emplace_back(std::minmax(lags[layout.first_channel(band, std::ssize(lags))],
+                                   lags[layout.first_channel(band + 1, std::ssize(lags)) - 1]));
+  }
+}
+
+float Sifter::lowest_snr() const {
+  if (bands() == 1) return static_cast<float>(snr_min_);
+  return static_cast<float>(std::max(snr_min_ - kFaintMargin, std::min(snr_min_, kFaintFloor)));
+}
+
+std::vector<Event> Sifter::strong(std::vector<Event> events) const {
+  std::erase_if(events, [&](const Event& event) { return event.snr < snr_min_; });
+  return thinned(std::move(events));
+}
+
+Sifter::Bands Sifter::crossed(const Event& event, const Event& source) const {
+  // The wings of a bright pulse reach well beyond its best boxcar.
+  const double margin = 2.5 * source.width + event.width + 2;
+  const double apart =
+      static_cast<double>(event.first - source.first) + (event.width - source.width) / 2.0;
+  const double tilt = dms_[event.dm] - dms_[source.dm];
+  Bands near;
+  for (int band = 0; band < bands(); ++band) {
+    const double one = apart + tilt * lags_[band].first;
+    const double other = apart + tilt * lags_[band].second;
+    near[band] = std::min(one, other) < margin && std::max(one, other) > -margin;
+  }
+  return near;
+}
+
+std::vector<Portrait> Sifter::subjects(const std::vector<Event>& events) const {
+  std::vector<Portrait> blanks;
+  Neighbours candidates(sweeps_);
+  EventSet chosen(is_stronger);
+  for (const PulseCandidate& candidate : candidates_of(strong(events), sweeps_)) {
+    blanks.push_back({candidate.best, candidate.members});
+    candidates.add(candidate.best);
+    chosen.insert(candidate.best);
+  }
+  size_t last_count = 0;
+  for (const int limit : kWidthLimits) {
+    std::vector<Event> narrow;
+    std::ranges::copy_if(events, std::back_inserter(narrow),
+                         [limit](const Event& event) { return event.width <= limit; });
+    if (narrow.size() == last_count) continue;
+    last_count = narrow.size();
+    for (const PulseCandidate& peak : peaks_of(thinned(std::move(narrow)), sweeps_)) {
+      if (!chosen.insert(peak.best).second) continue;
+      Bands near;
+      candidates.for_stronger(peak.best, [&](const Event& it) { near |= crossed(peak.best, it); });
+      if (near.count() <= (1 - kOwnShare) * bands()) blanks.push_back({peak.best, peak.members});
+    }
+  }
+  return blanks;
+}
+
+double Sifter::snr_in(const Portrait& portrait, const Bands& chosen) const {
+  double sum = 0;
+  for (int band = 0; band < bands(); ++band) sum += chosen[band] ? portrait.parts[band] : 0;
+  return sum == 0 ? 0 : sum * std::sqrt(bands() / static_cast<double>(chosen.count()));
+}
+
+bool Sifter::stands_alone(const Portrait& portrait, const Bands& near) const {
+  const double snr = portrait.event.snr;
+  if (snr < snr_min_) return snr_in(portrait, run_of(portrait) & ~near) >= snr_min_ + kBandMargin;
+  const double share = 1 - static_cast<double>(near.count()) / bands();
+  return share >= kOwnShare && portrait.contrast >= kOwnSnr &&
+         snr_in(portrait, ~near & all_of(bands())) >= std::max(kOwnSnr, std::sqrt(share) * snr / 2);
+}
+
+bool Sifter::is_undispersed(const Portrait& it) const {
+  if (sweeps_.back() == 0) return false;
+  const double snr = it.band_snr;
+  const double at_zero = std::max(it.band_snr_dm0, 0.0F);
+  if (at_zero > 1.1 * snr + 2) return true;
+  // By chance, the best of many DMs adds up to about so much to the squared S/N of a spike.
+  const double gain = snr * snr - at_zero * at_zero;
+  if (gain > 16 + 1.5 * snr) return false;
+  if (it.high - it.low <= kNarrowShare * bands()) return true;
+  // What is broad stays if the search leaves out DM 0, or if its DM may well be high.
+  if (dms_.front() > 0) return false;
+  const double span = std::max(lags_[it.low].second, lags_[it.high - 1].second) -
+                      std::min(lags_[it.low].first, lags_[it.high - 1].first);
+  const double highest_dm = dms_[it.event.dm] + 5 * it.event.width / (std::max(snr, 1.0) * span);
+  return highest_dm < 100 || (highest_dm < 400 && gain < 6);
+}
+
+Verdict Sifter::verdict_on(const Portrait& portrait) const {
+  if (!rejects_ || portrait.bands == 0) return Verdict::kPulse;
+  if (is_undispersed(portrait)) return Verdict::kUndispersed;
+  return portrait.contrast < kLeastContrast * portrait.event.snr ? Verdict::kStep : Verdict::kPulse;
+}
+
+std::vector<Judged> Sifter::sift(const std::vector<PulseCandidate>& candidates,
+                                 std::vector<Portrait> portraits) const {
+  std::ranges::sort(portraits, is_stronger, &Portrait::event);
+  const auto portrait_of = [&](const Event& event) {
+    const auto drawn = std::ranges::lower_bound(portraits, event, is_stronger, &Portrait::event);
+    return drawn != portraits.end() && drawn->event == event ? *drawn : Portrait{event};
+  };
+  std::vector<Judged> judged;
+  Neighbours kept(sweeps_);
+  EventSet seen(is_stronger);
+  const auto keep = [&](const Portrait& portrait) {
+    judged.push_back({portrait, verdict_on(portrait)});
+    kept.add(portrait.event);
+  };
+  for (const PulseCandidate& candidate : candidates) {
+    seen.insert(candidate.best);
+    Portrait portrait = portrait_of(candidate.best);
+    portrait.members = candidate.members;
+    // Tracks of many DMs pass through a narrow-band pulse, and noise lifts some of them.
+    Bands shared;
+    kept.for_stronger(candidate.best, [&](const Event& source) {
+      shared |= crossed(candidate.best, source) & run_of(portrait_of(source));
+    });
+    const bool is_copy = shared.count() <= (1 - kOwnShare) * bands() &&
+                         snr_in(portrait, shared) >= kOwnSnr &&
+                         snr_in(portrait, ~shared & all_of(bands())) < kOwnSnr;
+    if (!is_copy) keep(portrait);
+  }
+  for (const Portrait& portrait : portraits) {
+    if (seen.contains(portrait.event)) continue;
+    Bands near;
+    kept.for_stronger(portrait.event,
+                      [&](const Event& source) { near |= crossed(portrait.event, source); });
+    if (stands_alone(portrait, near)) keep(portrait);
+  }
+  std::ranges::sort(judged, is_stronger, [](const Judged& it) { return it.portrait.event; });
+  return judged;
+}
+
+}  // namespace feedhorn::pulsar::search
