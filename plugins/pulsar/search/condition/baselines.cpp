@@ -1,6 +1,7 @@
 #include "pulsar/search/condition/baselines.hpp"
 
 #include "pulsar/search/condition/device_work.hpp"
+#include "pulsar/search/condition/textures.hpp"
 #include "pulsar/search/running_median.hpp"
 
 namespace feedhorn::pulsar::search {
@@ -13,48 +14,6 @@ constexpr int kLeastJudged = 1024;
 constexpr int kFinestScale = 4;
 constexpr int kFewestCells = 16;
 constexpr int kShortestCell = 2;
-/// Each scale is judged at so many places.
-constexpr int kProbes = 128;
-
-/// Three cells in a row.
-struct Probe {
-  float mean;  ///< of the middle one
-  /// The slope, times the excess of the lower frequencies over the higher. Dispersion makes it
-  /// negative on both sides of a pulse.
-  float lead;
-  bool is_rough;
-};
-
-/// What the probes say of one scale of one band.
-struct Texture {
-  float level;
-  float lower_spread;  ///< below the level, in standard deviations of white noise
-  float dispersion;    ///< its significance
-  bool is_red, has_floor;
-};
-
-/// `sorted` are the probes' means, `scale` turns those into S/N, and the block has so many `cells`.
-FH_PORTABLE Texture texture_of(const Probe* probes, const float* sorted, float scale, int cells) {
-  float rough = 0;
-  float leads = 0;
-  float squares = 0;
-  for (int i = 0; i < kProbes; ++i) {
-    rough += probes[i].is_rough ? 1 : 0;
-    leads += probes[i].lead;
-    squares += probes[i].lead * probes[i].lead;
-  }
-  // Red is 42% of rough probes or more, and clearly more than the 10% of white noise.
-  const float chance = 0.1F + 2.2F / std::sqrt(static_cast<float>(cells));
-  // The means of a bright pulsar rise from a flat floor. The ratio of these two is 2 for noise of
-  // any colour, 4 for a sine wave, and 9 or more for pulses with a duty cycle of up to 40%.
-  const float down = scale * (sorted[kProbes * 30 / 100] - sorted[kProbes * 7 / 100]);
-  const float up = scale * (sorted[kProbes * 93 / 100] - sorted[kProbes * 30 / 100]);
-  const float overlap = std::max(1.0F, kProbes / static_cast<float>(cells));
-  return {sorted[kProbes / 2], scale * (sorted[kProbes / 2] - sorted[kProbes * 7 / 100]),
-          squares > 0 ? -leads / std::sqrt(squares * overlap) : 0,
-          rough >= kProbes * std::max(0.42F, chance),
-          up > 4 && up > (down < 1.5F ? 3.5F : 6.5F) * down};
-}
 
 }  // namespace
 
@@ -62,8 +21,9 @@ FH_PORTABLE Texture texture_of(const Probe* probes, const float* sorted, float s
 struct Baselines::View {
   Areas areas;
   BaselineState* states;
-  float* knots;  ///< [band][cell]: the running median
-  int sub_bands;
+  float* knots;       ///< [band][cell]: the running median
+  Texture* textures;  ///< [band][scale]
+  int sub_bands, scales;
   bool rises;
 
   FH_PORTABLE int most_cells() const { return areas.samples / kShortestCell + 1; }
@@ -98,6 +58,20 @@ struct Baselines::View {
     return running_median(cell_mean, cell, count);
   }
 
+  /// The excess of the band's first half over its second.
+  FH_PORTABLE float gap(int band, int first, int width) const {
+    const Area whole = area(band, first, first + width);
+    const int split = (whole.low + whole.high) / 2;
+    return areas.mean({first, whole.end, whole.low, split}) -
+           areas.mean({first, whole.end, split, whole.high});
+  }
+
+  FH_PORTABLE float lead(int band, int first, int width) const {
+    const float slope = areas.mean(area(band, first + 2 * width, first + 3 * width)) -
+                        areas.mean(area(band, first, first + width));
+    return slope * gap(band, first + width, width) * (rises ? 1.0F : -1.0F);
+  }
+
   /// It is rough if its second difference is 1.5 sigma or more, and twice the difference between
   /// those of the band's halves, which dispersed pulses have as well.
   FH_PORTABLE Probe probe(int band, int first, int width) const {
@@ -108,24 +82,23 @@ struct Baselines::View {
     for (int i = 0; i < 3; ++i) {
       const int t = first + i * width;
       means[i] = mean(band, t, t + width);
-      gaps[i] = areas.mean({t, t + width, whole.low, split}) -
-                areas.mean({t, t + width, split, whole.high});
+      gaps[i] = gap(band, t, width);
     }
     const float common = std::abs(means[0] - 2 * means[1] + means[2]) / std::sqrt(6.0F);
     const float apart = std::abs(gaps[0] - 2 * gaps[1] + gaps[2]) / std::sqrt(6.0F);
     const float share = areas.live({0, 0, whole.low, split}) / std::max(areas.live(whole), 1.0F);
+    float leads = 0;
+    for (int i = 1; band == 0 && i <= sub_bands; ++i) leads += lead(i, first, width);
     return {
-        means[1], (means[2] - means[0]) * (rises ? gaps[1] : -gaps[1]),
+        means[1], lead(band, first, width), leads,
         common * areas.scale(whole) > 1.5F && common > 2 * std::sqrt(share * (1 - share)) * apart};
   }
 
-  /// `textures` is [band][scale], of `bands` bands from `first_band`. The cells are a quarter of
-  /// the finest scale that is red, unless a pulsar shows first.
-  FH_PORTABLE void choose_cell(int band, int first_band, int bands, int scales,
-                               const Texture* textures) const {
+  /// The cells are a quarter of the finest scale that is red, unless a pulsar shows first.
+  FH_PORTABLE void choose_cell(int band) const {
     constexpr float kClear = 4;
     BaselineState& state = states[band];
-    const Texture* own = textures + (band - first_band) * scales;
+    const Texture* own = textures + band * scales;
     const int longest = kFinestScale << (scales - 1);
     const float level = own[scales - 1].level;
     if (state.has_level == 0) state.first_level = state.anchor = level;
@@ -133,10 +106,7 @@ struct Baselines::View {
     const float drift = std::abs(level - state.first_level) * areas.scale(area(band, 0, longest));
     int cell = std::max(own[scales - 1].lower_spread, drift) > kClear ? longest : 0;
     for (int scale = 0; scale < scales; ++scale) {
-      float dispersion = 0;
-      for (int i = 0; i < bands; ++i) dispersion += textures[i * scales + scale].dispersion;
-      dispersion =
-          std::max(dispersion / std::sqrt(static_cast<float>(bands)), own[scale].dispersion);
+      const float dispersion = std::max(own[scale].dispersion, textures[scale].sub_band_dispersion);
       if (own[scale].has_floor || dispersion > kClear) {
         cell = 0;
         break;
@@ -162,7 +132,10 @@ Baselines::Baselines(const Context& context, const Groups& groups, bool rises)
       in_use_(context.device.zeroed_array<int>(1)) {}
 
 void Baselines::take_off(const Plane& plane) const {
-  View view{plane.areas(), states_.data(), nullptr, sub_bands_, rises_};
+  int scales = 1;
+  while (kFewestCells * (kFinestScale << scales) <= plane.sums.samples) ++scales;
+  const Array<Texture> textures = context_.device.array<Texture>((1 + sub_bands_) * scales);
+  View view{plane.areas(), states_.data(), nullptr, textures.data(), sub_bands_, scales, rises_};
   const Array<float> knots = context_.device.array<float>((1 + sub_bands_) * view.most_cells());
   view.knots = knots.data();
   for (const auto& [first_band, bands] : {std::pair(0, 1), std::pair(1, sub_bands_)}) {
@@ -175,8 +148,7 @@ void Baselines::take_off(const Plane& plane) const {
 }
 
 void Baselines::choose_cells(const View& view, int first_band, int bands) const {
-  int scales = 1;
-  while (kFewestCells * (kFinestScale << scales) <= view.areas.samples) ++scales;
+  const int scales = view.scales;
   const int rows = bands * scales;
   const Array<Probe> probe_array = context_.device.array<Probe>(rows * kProbes);
   const Array<float> sorted_array = context_.device.array<float>(rows * kProbes);
@@ -199,19 +171,18 @@ void Baselines::choose_cells(const View& view, int first_band, int bands) const 
     for (int k = i; k < kProbes; ++k) rank += own[k].mean < mean ? 1 : 0;
     sorted[row * kProbes + rank] = mean;
   });
-  const Array<Texture> texture_array = context_.device.array<Texture>(rows);
-  Texture* textures = texture_array.data();
   for_each(context_, bands, scales, [=] FH_PORTABLE(int64_t i, int64_t scale) {
     const int64_t row = i * scales + scale;
     const int width = kFinestScale << scale;
     const Area cell = view.area(first_band + static_cast<int>(i), 0, width);
-    textures[row] = texture_of(probes + row * kProbes, sorted + row * kProbes,
-                               view.areas.scale(cell), view.areas.samples / width);
+    view.textures[first_band * scales + row] =
+        texture_of(probes + row * kProbes, sorted + row * kProbes, view.areas.scale(cell),
+                   view.areas.samples / width);
   });
   int* in_use = in_use_.data();
   for_each(context_, 1, bands, [=] FH_PORTABLE(int64_t, int64_t i) {
     const int band = first_band + static_cast<int>(i);
-    view.choose_cell(band, first_band, bands, scales, textures);
+    view.choose_cell(band);
     if (view.states[band].cell > 0) *in_use = 1;
   });
 }
