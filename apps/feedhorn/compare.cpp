@@ -132,8 +132,8 @@ class Comparison {
     const std::string stem = prefix.is_string() ? plain_text(prefix) + "-compare" : "compare";
     const std::string json_path =
         arguments_.report_path.empty() ? stem + ".json" : arguments_.report_path;
-    const std::string json_file = session_.outputs().add(json_path);
-    const std::string page_file = session_.outputs().add(stem + ".html");
+    const std::string json_file = session_.outputs().add_reserved(json_path, "compare");
+    const std::string page_file = session_.outputs().add_reserved(stem + ".html", "compare");
 
     for (Variant& variant : variants) warm_up(variant);
     // Interleaved, so that a drift in the machine's speed touches all variants alike.

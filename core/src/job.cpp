@@ -46,7 +46,7 @@ Job::Job(const Catalogue& catalogue, Recipe recipe, JobOptions options)
       pipeline_(prepared_session(), options_.stages.empty() ? recipe_.stages() : options_.stages) {
   session_.extend_report = [this](Json& report) { extend(report); };
   if (!options_.report_path.empty()) {
-    report_temporary_ = session_.outputs().add(options_.report_path, kRunReport);
+    report_temporary_ = session_.outputs().add_reserved(options_.report_path, kRunReport);
     session_.outputs().check_conflicts();
   }
 }

@@ -125,6 +125,11 @@ const std::string& Outputs::add(const std::string& path, const std::string& writ
   return file.temporary;
 }
 
+const std::string& Outputs::add_reserved(const std::string& path, const std::string& writer) {
+  reserve(path, writer);
+  return add(path, writer);
+}
+
 void Outputs::protect(const std::string& input) {
   if (kept_ != nullptr) kept_->protect(input);
   if (const fs::path normal = normal_form(input); !normal.empty()) inputs_.emplace(normal, input);
@@ -144,7 +149,7 @@ std::string Outputs::input_in_the_way(const fs::path& target) const {
 
 std::string Outputs::obstacle_to(const fs::path& target, const std::string& writer) const {
   if (std::string input = input_in_the_way(target); !input.empty()) return input;
-  if (!users_.contains(target)) return "";
+  if (!users_.contains(target) || !users_.at(target).contains(writer)) return "";
   for (const std::string& user : users_.at(target)) {
     if (user != writer) return user + " uses that file; choose another name";
   }
@@ -197,7 +202,9 @@ void Outputs::rename_all() {
   Renames renames;
   for (const std::string& path : superseded_) {
     const fs::path target = normal_form(path);
-    if (!is_taken(path) || targets_.contains(target) || !obstacle_to(target, "").empty()) continue;
+    const bool in_use =
+        targets_.contains(target) || users_.contains(target) || !input_in_the_way(target).empty();
+    if (in_use || !is_taken(path)) continue;
     std::string aside = path + ".previous";
     for (int n = 2; is_taken(aside) || targets_.contains(normal_form(aside)); ++n)
       aside = fmt::format("{}.previous{}", path, n);

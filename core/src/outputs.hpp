@@ -32,9 +32,12 @@ class Outputs {
   /// Checks that `path` can be written, and returns its temporary name. Creates nothing.
   /// `writer` names who asks, such as a stage.
   const std::string& add(const std::string& path, const std::string& writer = "");
+  /// `reserve`, and then `add`.
+  const std::string& add_reserved(const std::string& path, const std::string& writer);
   /// No output may replace this file or land inside this folder.
   void protect(const std::string& input);
-  /// Only an output of `user` may replace this file.
+  /// Says that `user` was given this very name. An output that another was given by name may not
+  /// replace the file. One made from a prefix may, as when CLEAN goes on from its own model.
   void reserve(const std::string& path, const std::string& user);
   /// Holds all outputs to `protect` and `reserve`, in whichever order the calls came.
   void check_conflicts() const;
