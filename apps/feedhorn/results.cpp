@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 #include <span>
+#include <string_view>
 
 namespace feedhorn::app {
 namespace {
@@ -22,9 +23,10 @@ void append(const fh_tensor& tensor, std::vector<double>& to) {
 
 core::Observer Results::observer() {
   return [this](const core::Node& maker, const core::HeldPacket& packet) {
-    if (maker.header.value("kind", "") == "figures") return;
+    const bool is_figure = maker.header.value("kind", "") == "figures";
     const core::HeldPacket::View view(packet);
     for (const fh_tensor* tensor : std::span(view.get()->tensors, view.get()->count)) {
+      if (is_figure && std::string_view(tensor->name) != "results") continue;
       const int bits = tensor->type_bits / (tensor->type_code == FH_TYPE_COMPLEX ? 2 : 1);
       if (tensor->type_code != FH_TYPE_FLOAT && tensor->type_code != FH_TYPE_COMPLEX) continue;
       if (bits == 32 || bits == 64)
@@ -48,6 +50,7 @@ std::optional<double> Results::difference_from(const Results& first,
     const std::vector<double>& reference = first.reals_.at(name);
     for (size_t i = 0; i < values.size(); ++i) {
       if (std::isnan(values[i]) && std::isnan(reference[i])) continue;
+      if (std::isinf(values[i]) && values[i] == reference[i]) continue;
       sum[0] += (values[i] - reference[i]) * (values[i] - reference[i]);
       sum[1] += reference[i] * reference[i];
     }
