@@ -4,7 +4,8 @@ find_package(nlohmann_json 3 REQUIRED)
 add_library(linear-system STATIC system/matrix_market.cpp system/sparse.cpp system/text_stream.cpp)
 target_link_libraries(linear-system PUBLIC plugin-support PRIVATE ZLIB::ZLIB)
 
-add_library(lsqr-method STATIC lsqr/checkpoint.cpp lsqr/iteration.cpp)
+add_library(lsqr-method STATIC lsqr/checkpoint.cpp lsqr/dense_inverse.cpp lsqr/iteration.cpp
+  lsqr/side_solves.cpp lsqr/variances.cpp)
 target_link_libraries(lsqr-method PUBLIC plugin-support)
 
 add_library(lsqr-cpu OBJECT lsqr/vectors.cpp)

@@ -90,17 +90,29 @@ def test_a_good_start_ends_the_work_at_once(on_device, tmp_path):
     assert summary["iterations"] <= 1
 
 
-def test_variances_are_right_after_a_full_set_of_directions(on_device, tmp_path):
-    matrix, rhs = random_problem(40, 6, density=1)
-    matrix *= np.logspace(0, 2, 6)
-    _, summary = solve(spread(on_device, 2), matrix, rhs, variances="true", covariances="1:2,6:3")
-    inverse = np.linalg.inv(matrix.T @ matrix)
-    assert summary["iterations"] == 6
-    assert read_market(tmp_path / "lsqr-variance-estimates.mtx") == pytest.approx(np.diag(inverse))
-    assert summary["covariance_estimates"] == [
-        {"i": i, "j": j, "estimate": pytest.approx(inverse[i - 1, j - 1])}
-        for i, j in [(1, 2), (6, 3)]
-    ]
+@pytest.mark.parametrize(("ranks", "damp"), [(1, 1e-7), (1, 0.1), (2, 1e-7)])
+def test_damping_keeps_the_columns_scaled(on_device, ranks, damp):
+    matrix, rhs = random_problem(120, 40)
+    matrix *= np.logspace(-3, 3, 40)
+    _, undamped = solve(on_device, matrix, rhs)
+    x, summary = solve(spread(on_device, ranks), matrix, rhs, damp=damp)
+    assert summary["precondition"] == "columns"
+    assert summary["iterations"] <= undamped["iterations"] + 3
+    right = dense_solution(np.vstack([matrix, damp * np.eye(40)]), np.append(rhs, np.zeros(40)))
+    assert relative_error(x, right) < 1e-8
+    assert summary["residual_norm"] == pytest.approx(np.linalg.norm(rhs - matrix @ x), rel=1e-12)
+    assert summary["solution_norm"] == pytest.approx(np.linalg.norm(x), rel=1e-12)
+
+
+@pytest.mark.parametrize("damp", [1e-13, 1e-7, 1e-4, 1e-2, 1])
+@pytest.mark.parametrize("rank", [29, 12])
+def test_damping_gives_the_least_norm_where_the_rank_is_not_full(on_device, damp, rank):
+    """Scaled columns would give the least norm in other units, unless the damping is strong."""
+    left, rhs = random_problem(80, rank, density=1)
+    matrix = left @ random_problem(rank, 30, seed=2, density=1)[0] * np.logspace(-1, 1, 30)
+    u, s, vt = np.linalg.svd(matrix)
+    right = vt[:rank].T @ (s[:rank] / (s[:rank] ** 2 + damp**2) * (u[:, :rank].T @ rhs))
+    assert relative_error(solve(on_device, matrix, rhs, damp=damp)[0], right) < 1e-7
 
 
 def awkward_problems():
@@ -223,7 +235,7 @@ def test_a_wrong_checkpoint_is_refused(feedhorn, tmp_path):
         (state, {"checkpoint": "nowhere/state"}, "cannot write"),
         (state[:-8], {}, "cut short"),
         (state[:-20] + b"?!" + state[-18:], {}, "damaged"),
-        (state[:16] + b"\2" + state[17:], {}, "version 2"),
+        (state[:16] + b"\3" + state[17:], {}, "version 3"),
         (b"", {}, "not a checkpoint"),
     ]:
         (tmp_path / "state").write_bytes(content)

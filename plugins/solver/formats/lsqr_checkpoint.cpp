@@ -30,6 +30,10 @@ class LsqrCheckpoint {
                                 {"covariance_pairs", run.pair_count}});
     if (file_.size() < header.file_bytes()) {
       summary.set("truncated", fmt::format("{} of {} bytes", file_.size(), header.file_bytes()));
+    } else if (header.counts_samples()) {
+      int64_t samples = 0;
+      file_.read(sizeof(header), &samples, 1);
+      summary.set("variance_samples", samples);
     }
     return summary;
   }

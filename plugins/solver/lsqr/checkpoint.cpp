@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "common/random.hpp"
+#include "feedhorn/output_files.hpp"
 #include "solver/lsqr/vectors.hpp"
 
 namespace feedhorn::solver {
@@ -14,7 +15,10 @@ constexpr int64_t kWord = Header::kWord;
 Header read_header(const BinaryFile& file) {
   const Header header = Header::of(file);
   if (header.file_bytes() != file.size()) {
-    throw BadInput(file.name() + ": the checkpoint is cut short or damaged");
+    throw BadInput(
+        fmt::format("{}: the checkpoint is cut short or damaged: it has {} bytes, where a version "
+                    "{} file of this system has {}",
+                    file.name(), file.size(), header.version, header.file_bytes()));
   }
   return header;
 }
@@ -126,15 +130,29 @@ int64_t checksum_of(const Ranks& ranks, uint32_t own_sum) {
 void transfer_all(Transfer& transfer, Header& header, std::vector<int64_t>& pairs,
                   const SavedState& state) {
   transfer.common(&header, 1);
+  if (header.counts_samples()) transfer.common(&state.progress->samples, 1);
   transfer.common(pairs.data(), std::ssize(pairs));
   transfer.common(state.progress->covariances.data(), header.identity.pair_count);
   transfer.common(state.progress->history.data(), header.history_length);
   transfer.vectors(state);
 }
 
+/// The file that a link leads to.
+std::filesystem::path target_of(const std::string& path) {
+  std::error_code unresolved;
+  const std::filesystem::path target = std::filesystem::canonical(path, unresolved);
+  return unresolved ? std::filesystem::path(path) : target;
+}
+
+/// The oldest version that can hold it.
+int64_t version_for(const Progress& progress) {
+  const auto is_solved = [](double covariance) { return !std::isnan(covariance); };
+  return progress.samples > 0 || std::ranges::any_of(progress.covariances, is_solved) ? 2 : 1;
+}
+
 }  // namespace
 
-void check_checkpoint_target(const std::string& path) {
+void check_checkpoint_target(Host host, const std::string& path) {
   const std::string folder = std::filesystem::absolute(path).parent_path();
   if (access((folder + "/").c_str(), W_OK) != 0) {
     throw BadInput(fmt::format("cannot write {}: {}", path, std::strerror(errno)));
@@ -144,17 +162,18 @@ void check_checkpoint_target(const std::string& path) {
       !BinaryFile(path).begins_with(Header::kMagic)) {
     throw BadInput(fmt::format("cannot write {}: it exists, and is not a checkpoint", path));
   }
+  host.service<OutputFiles>().require_shared(target_of(path));
 }
 
-void check_checkpoint_source(const std::string& path) { read_header(BinaryFile(path)); }
+Identity check_checkpoint_source(const std::string& path) {
+  return read_header(BinaryFile(path)).identity;
+}
 
 std::string write_checkpoint(const Context& context, const std::string& path,
                              const SavedState& state) {
   const Phase timer(context.host, "checkpoint");
   const Ranks ranks(context.host);
-  std::error_code unresolved;
-  std::filesystem::path target = std::filesystem::canonical(path, unresolved);
-  if (unresolved) target = path;
+  const std::filesystem::path target = target_of(path);
   // The name is fixed, so that what a killed run left behind goes with the next checkpoint.
   const std::string temporary = target.parent_path() / ("." + target.filename().string() + ".part");
   if (ranks.rank == 0) unlink(temporary.c_str());
@@ -168,7 +187,8 @@ std::string write_checkpoint(const Context& context, const std::string& path,
     }
     return ranks.reduced(failure.empty() ? 0 : 1, FH_MAX) == 0;
   };
-  Header header{.rows = state.partition.rows,
+  Header header{.version = version_for(*state.progress),
+                .rows = state.partition.rows,
                 .columns = state.partition.columns,
                 .history_length = std::ssize(state.progress->history),
                 .identity = state.identity,
@@ -208,7 +228,8 @@ void read_checkpoint(const Context& context, const std::string& path, const Save
   int64_t stored = 0;
   file.read(transfer.offset(), &stored, 1);
   const std::vector<HistoryEntry>& history = state.progress->history;
-  if (stored != checksum || std::ssize(history) > Progress::kLongestHistory ||
+  if (stored != checksum || state.progress->samples < 0 ||
+      std::ssize(history) > Progress::kLongestHistory ||
       (history.size() > 1 && history[1].iteration < 1)) {
     throw BadInput(path + ": the checkpoint is damaged");
   }
@@ -216,6 +237,10 @@ void read_checkpoint(const Context& context, const std::string& path, const Save
     throw BadInput(path + ": the checkpoint was made with another value of covariances");
   }
   state.progress->scalars = header.scalars;
+  if (header.counts_samples()) return;
+  std::ranges::fill(state.progress->covariances, kUnknown);
+  if (header.identity.has_variances != 0)
+    context.device.zero(state.column_vectors.back(), kWord * state.partition.local_columns());
 }
 
 }  // namespace feedhorn::solver

@@ -19,7 +19,9 @@ struct Identity {
 
 struct CheckpointHeader {
   static constexpr Magic kMagic{"feedhorn-lsqr\n"};
-  static constexpr int64_t kVersion = 1;
+  /// Version 2 has the number of variance samples after the header. In version 1 there are none,
+  /// and the places of their sums and of the covariances hold nothing of use.
+  static constexpr int64_t kVersion = 2;
   static constexpr int64_t kWord = 8;
 
   Magic magic = kMagic;
@@ -29,10 +31,13 @@ struct CheckpointHeader {
   Identity identity;
   Scalars scalars;
 
+  bool counts_samples() const { return version >= 2; }
+
   int64_t file_bytes() const {
     const int64_t vectors = 3 + (identity.damp > 0 ? 1 : 0) + (identity.has_variances != 0 ? 1 : 0);
     return static_cast<int64_t>(sizeof(CheckpointHeader)) +
-           kWord * (3 * identity.pair_count + 4 * history_length + rows + vectors * columns + 1);
+           kWord * (3 * identity.pair_count + 4 * history_length + rows + vectors * columns + 1 +
+                    (counts_samples() ? 1 : 0));
   }
 
   /// Checks the counts, but not the length of the file.

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <chrono>
+
 #include "common/random.hpp"
 
 namespace feedhorn::solver {
@@ -22,21 +24,6 @@ Partition partition_of(const Ranks& ranks, const fh_linear_operator& matrix) {
   return parts;
 }
 
-/// Where the unknowns lie in this rank's vectors, or -1 for those that another rank answers for.
-std::vector<int64_t> local_columns(std::vector<int64_t> columns, const Partition& parts, int rank) {
-  const int64_t first_shared = parts.columns - parts.shared_columns;
-  for (int64_t& column : columns) {
-    if (column < 0 || column >= parts.columns) {
-      throw BadInput(fmt::format("a covariance names an unknown outside the {} that there are",
-                                 parts.columns));
-    }
-    column = parts.own_columns.holds(column)       ? column - parts.own_columns.first
-             : column >= first_shared && rank == 0 ? column - first_shared + parts.own_columns.count
-                                                   : -1;
-  }
-  return columns;
-}
-
 void require_in_range(bool holds) {
   if (holds) return;
   throw BadInput(
@@ -45,6 +32,14 @@ void require_in_range(bool holds) {
 }
 
 }  // namespace
+
+fh_least_squares matrix_and_rhs_of(const fh_least_squares& problem) {
+  fh_least_squares plain{};
+  plain.size = sizeof(plain);
+  plain.matrix = problem.matrix;
+  plain.rhs = problem.rhs;
+  return plain;
+}
 
 Iteration::Iteration(const Context& context, const std::optional<Reduce>& reduce,
                      const fh_least_squares& problem, const Method& method)
@@ -62,21 +57,24 @@ Iteration::Iteration(const Context& context, const std::optional<Reduce>& reduce
   a.counted = ranks_.rank == 0 ? a.columns : matrix_.own_columns;
   for (double** vector : {&a.scale, &a.y, &a.v, &a.w, &a.z, &a.t}) *vector = new_vector();
   a.damped = method_.damp > 0 ? new_vector() : nullptr;
-  a.variances = problem.variances;
-  if (a.variances != nullptr) device.zero(a.variances, storage_[0].bytes());
+  // Until the variances are known, their vector holds the sums of the samples.
+  if (problem.variances != nullptr) device.zero(problem.variances, storage_[0].bytes());
 
   state_ = {partition_of(ranks_, matrix_),
-            {method_.damp, method_.precondition ? 1 : 0, a.variances != nullptr ? 1 : 0,
+            {method_.damp, method_.precondition ? 1 : 0, problem.variances != nullptr ? 1 : 0,
              problem.pair_count},
             std::vector(problem.pairs, problem.pairs + 2 * problem.pair_count),
             &progress,
             u_.data(),
             matrix_.row_order,
-            {a.y, a.v, a.w, a.damped, a.variances}};
+            {a.y, a.v, a.w, a.damped, problem.variances}};
   std::erase(state_.column_vectors, nullptr);
-  chosen_ = device.array_of(local_columns(state_.pairs, partition(), ranks_.rank));
-  picked_ = device.array<double>(chosen_.size());
-  progress.covariances.resize(problem.pair_count);
+  for (const int64_t column : state_.pairs) {
+    if (column >= 0 && column < partition().columns) continue;
+    throw BadInput(fmt::format("a covariance names an unknown outside the {} that there are",
+                               partition().columns));
+  }
+  progress.covariances.assign(problem.pair_count, kUnknown);
 
   if (method_.precondition) {
     device.copy(a.scale, matrix_.column_squares, storage_[0].bytes(), FH_COPY_ON_DEVICE);
@@ -85,6 +83,11 @@ Iteration::Iteration(const Context& context, const std::optional<Reduce>& reduce
   make_scales(context, a, method_.damp, method_.precondition);
   rhs_norm_ = norm_of(problem.rhs, matrix_.rows);
   require_in_range(rhs_norm_ > 1e-150 || count_nonzero(context, problem.rhs, matrix_.rows) == 0);
+}
+
+void Iteration::upload(const std::vector<double>& values, double* vector) const {
+  if (values.empty()) return;
+  context_.device.copy(vector, values.data(), sizeof(double) * values.size(), FH_COPY_TO_DEVICE);
 }
 
 double* Iteration::new_vector() {
@@ -132,16 +135,12 @@ void Iteration::take_fingerprint() {
   const ColumnVectors& a = vectors_;
   const uint64_t bytes = storage_[0].bytes();
   residual_pass();
-  const double gradient = std::sqrt(ranks_.reduced(advance(context_, a, 1, 0, 0).v, FH_SUM));
+  const double gradient = std::sqrt(ranks_.reduced(advance(context_, a, 1, 0).v, FH_SUM));
 
   const Partition& parts = partition();
   std::vector<double> probe(a.columns);
-  for (int64_t j = 0; j < a.columns; ++j) {
-    const bool own = j < parts.own_columns.count;
-    probe[j] =
-        random_unit(0, j + (own ? parts.own_columns.first : parts.columns - a.columns)) - 0.5;
-  }
-  device.copy(a.v, probe.data(), bytes, FH_COPY_TO_DEVICE);
+  for (int64_t j = 0; j < a.columns; ++j) probe[j] = random_unit(0, parts.global_column(j)) - 0.5;
+  upload(probe, a.v);
   turn(context_, a, 1, 0);
   const double product = pass(0);
   const auto probed = [&](const double* values) {
@@ -157,15 +156,58 @@ void Iteration::take_fingerprint() {
 void Iteration::start() {
   // For b = 0 the answer is known, and a guess could only be worse.
   if (problem_.start != nullptr && rhs_norm_ > 0) load_start(context_, vectors_, problem_.start);
+  begin(residual_pass());
+}
+
+void Iteration::begin(double beta) {
   Scalars& s = progress.scalars;
-  s.phi_bar = s.beta = residual_pass();
-  const ColumnSquares squares = advance(context_, vectors_, s.beta, 0, 0);
+  s.phi_bar = s.beta = beta;
+  const ColumnSquares squares = advance(context_, vectors_, s.beta, 0);
   s.rho_bar = s.alpha = std::sqrt(ranks_.reduced(squares.v, FH_SUM));
   s.solution_norm = std::sqrt(ranks_.reduced(squares.y, FH_SUM));
   require_in_range(
       std::isfinite(s.alpha + s.beta) &&
       (s.alpha > 1e-150 || count_nonzero(context_, vectors_.v, vectors_.columns) == 0));
   turn(context_, vectors_, s.alpha, 0);
+  progress.note(0);
+}
+
+void Iteration::clear() {
+  progress = {};
+  context_.device.zero(u_.data(), u_.bytes());
+  for (const Array<double>& vector : storage_) {
+    if (vector.data() != vectors_.scale) context_.device.zero(vector.data(), vector.bytes());
+  }
+}
+
+void Iteration::restart(const std::vector<double>& rhs, const std::vector<double>& damping_rhs,
+                        const std::vector<double>& start) {
+  clear();
+  upload(rhs, u_.data());
+  upload(damping_rhs, vectors_.damped);
+  // w is free until `begin` sets it.
+  upload(start, vectors_.w);
+  load_start(context_, vectors_, vectors_.w);
+  begin(pass(1));
+}
+
+// This is LSQR for a matrix with one more row, kTiny times `unit`, and a right-hand side that is 1
+// in that row and 0 elsewhere. The row changes the normal matrix by less than rounding does, and
+// its element of u is 0 after the first step, so it need not be stored.
+void Iteration::restart_from_gradient(const std::vector<double>& unit) {
+  constexpr double kTiny = 1e-30;
+  clear();
+  upload(unit, vectors_.v);
+  progress.scalars = {.alpha = kTiny, .beta = 1, .rho_bar = kTiny, .phi_bar = 1};
+  turn(context_, vectors_, 1, 0);
+  progress.note(0);
+}
+
+std::vector<double> Iteration::normal_product(const std::vector<double>& x) {
+  upload(x, vectors_.z);
+  context_.device.zero(vectors_.t, storage_[0].bytes());
+  pass(0);
+  return download(vectors_.t);
 }
 
 void Iteration::resume(const std::string& path) {
@@ -177,6 +219,7 @@ void Iteration::resume(const std::string& path) {
 }
 
 void Iteration::step(std::span<double> wishes) {
+  const auto began = std::chrono::steady_clock::now();
   Scalars& s = progress.scalars;
   s.beta = pass(-s.alpha / s.beta);
   s.matrix_squares += s.alpha * s.alpha + s.beta * s.beta;
@@ -186,20 +229,11 @@ void Iteration::step(std::span<double> wishes) {
   const double phi = s.cosine * s.phi_bar;
   s.phi_bar *= sine;
 
-  std::vector<double> sums;
-  if (chosen_.size() > 0) {
-    pick_directions(context_, vectors_, chosen_, picked_.data());
-    sums = context_.device.download(picked_.data(), picked_.size());
-  }
-  const ColumnSquares own = advance(context_, vectors_, s.beta, phi / rho, 1 / rho);
-  sums.insert(sums.end(), {own.v, own.w, own.y});
-  sums.insert(sums.end(), wishes.begin(), wishes.end());
-  ranks_.comm.all_reduce(sums);
-  const double* totals = sums.data() + chosen_.size();
-  std::copy_n(totals + 3, wishes.size(), wishes.begin());
-  for (size_t i = 0; i < progress.covariances.size(); ++i) {
-    progress.covariances[i] += (sums[2 * i] / rho) * (sums[2 * i + 1] / rho);
-  }
+  const ColumnSquares own = advance(context_, vectors_, s.beta, phi / rho);
+  std::vector<double> totals{own.v, own.w, own.y};
+  totals.insert(totals.end(), wishes.begin(), wishes.end());
+  ranks_.comm.all_reduce(totals);
+  std::copy_n(totals.begin() + 3, wishes.size(), wishes.begin());
 
   s.alpha = std::sqrt(totals[0]);
   s.direction_squares += totals[1] / rho / rho;
@@ -208,6 +242,7 @@ void Iteration::step(std::span<double> wishes) {
   s.rho_bar = -s.cosine * s.alpha;
   turn(context_, vectors_, s.alpha, -sine * s.alpha / rho);
   ++s.iteration;
+  progress.note(std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count());
 }
 
 Iteration::Norms Iteration::finish() {

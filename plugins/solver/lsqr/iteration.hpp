@@ -18,7 +18,10 @@ struct Method {
   bool one_pass;  ///< where the operator has that form
 };
 
-/// All calls are collective.
+/// The problem without its start, its results and its wishes for variances.
+fh_least_squares matrix_and_rhs_of(const fh_least_squares& problem);
+
+/// All calls are collective, but for `download` and `upload`.
 class Iteration {
  public:
   Iteration(const Context& context, const std::optional<Reduce>& reduce,
@@ -27,6 +30,14 @@ class Iteration {
   const Partition& partition() const { return state_.partition; }
   double rhs_norm() const { return rhs_norm_; }
   const Method& method() const { return method_; }
+  const ColumnVectors& vectors() const { return vectors_; }
+
+  // For vectors with an element for each of this rank's unknowns.
+  std::vector<double> download(const double* vector) const {
+    return context_.device.download(vector, vectors_.columns);
+  }
+  /// Also for those of its rows. No values stand for no change.
+  void upload(const std::vector<double>& values, double* vector) const;
 
   /// Needed before `save` and `resume`, and only possible before `start`.
   void take_fingerprint();
@@ -35,6 +46,15 @@ class Iteration {
   std::string save(const std::string& path) const {
     return write_checkpoint(context_, path, state_);
   }
+
+  /// Begins a solve for another right-hand side, whose two parts are for A's rows, in the
+  /// operator's order, and for the damping's. An empty vector stands for zeros.
+  void restart(const std::vector<double>& rhs, const std::vector<double>& damping_rhs,
+               const std::vector<double>& start);
+  /// Begins to solve the scaled normal equations for `unit` times the first gradient_norm().
+  void restart_from_gradient(const std::vector<double>& unit);
+  /// (A' A + damp^2 I) x. No step can follow.
+  std::vector<double> normal_product(const std::vector<double>& x);
 
   /// The wishes travel with the step's own sum: each comes back as its total over the ranks.
   void step(std::span<double> wishes);
@@ -55,6 +75,10 @@ class Iteration {
   double pass(double keep);
   /// The same, for u = b.
   double residual_pass();
+  /// Zeroes the progress and every vector but the scales.
+  void clear();
+  /// The first vectors and scalars, once t is A' u and `beta` is |u|.
+  void begin(double beta);
 
   const Context& context_;
   Ranks ranks_;
@@ -65,8 +89,6 @@ class Iteration {
   std::vector<Array<double>> storage_;
   Array<double> u_;
   ColumnVectors vectors_{};
-  Array<int64_t> chosen_;  ///< the pairs' columns, where this rank answers for them
-  Array<double> picked_;
   SavedState state_{};
   double rhs_norm_ = 0;
 };

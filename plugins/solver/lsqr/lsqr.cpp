@@ -1,36 +1,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <chrono>
 #include <filesystem>
 
+#include "feedhorn/output_files.hpp"
 #include "feedhorn/solver.hpp"
-#include "solver/lsqr/iteration.hpp"
+#include "solver/lsqr/side_solves.hpp"
+#include "solver/lsqr/variances.hpp"
 
 namespace feedhorn::solver {
 namespace {
-
-using Clock = std::chrono::steady_clock;
-
-double seconds_since(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
-
-/// Keeps signals waiting, if there is a checkpoint to write first.
-class SignalHold {
- public:
-  SignalHold(Host host, bool wanted) : host_(host), wanted_(wanted) { has_signal(); }
-  SignalHold(const SignalHold&) = delete;
-  SignalHold& operator=(const SignalHold&) = delete;
-  ~SignalHold() {
-    if (wanted_) host_.hold_signals(false);
-  }
-  bool has_signal() const { return wanted_ && host_.hold_signals(true); }
-
- private:
-  Host host_;
-  bool wanted_;
-};
 
 Value history_of(const Progress& progress) {
   Value iterations = Value::list();
@@ -54,37 +33,46 @@ double median_seconds(std::vector<HistoryEntry> history) {
 class Lsqr {
  public:
   static Description describe() {
-    return {.name = "lsqr",
-            .role = "solver",
-            .summary = "Paige and Saunders' LSQR in double precision",
-            .device = FEEDHORN_DEVICE,
-            .parameters = {
-                Parameter::real("atol", "Relative accuracy of A").range(0.0, 1.0).by_default(1e-12),
-                Parameter::real("btol", "Relative accuracy of b").range(0.0, 1.0).by_default(1e-12),
-                Parameter::real("conlim", "Give up at this condition number; 0 for no limit")
-                    .at_least(0.0)
-                    .by_default(1e14),
-                Parameter::integer("max_iterations",
-                                   "By default 20 for each unknown, and 10000 or more")
-                    .at_least(0)
-                    .optional(),
-                Parameter::choice("precondition", {"auto", "columns", "none"},
-                                  "Whether to scale the columns to unit norm; auto does, without "
-                                  "damp and with no fewer rows than columns")
-                    .by_default("auto"),
-                Parameter::real("damp", "Minimise |A x - b|^2 + damp^2 |x|^2")
-                    .range(0.0, 1e150)
-                    .by_default(0.0),
-                Parameter::boolean("one_pass",
-                                   "Read the matrix once an iteration, where that is possible")
-                    .by_default(true),
-                Parameter::path("checkpoint",
-                                "Save the state here: at intervals, on SIGTERM and at the end")
-                    .optional(),
-                Parameter::time("checkpoint_interval", "Time between checkpoints")
-                    .at_least(0)
-                    .by_default("10min"),
-                Parameter::path("resume", "Go on from this checkpoint").optional()}};
+    return {
+        .name = "lsqr",
+        .role = "solver",
+        .summary = "Paige and Saunders' LSQR in double precision",
+        .device = FEEDHORN_DEVICE,
+        .parameters = {
+            Parameter::real("atol", "Relative accuracy of A").range(0.0, 1.0).by_default(1e-12),
+            Parameter::real("btol", "Relative accuracy of b").range(0.0, 1.0).by_default(1e-12),
+            Parameter::real("conlim", "Give up at this condition number; 0 for no limit")
+                .at_least(0.0)
+                .by_default(1e14),
+            Parameter::integer("max_iterations",
+                               "By default 20 for each unknown, and 10000 or more")
+                .at_least(0)
+                .optional(),
+            Parameter::choice("precondition", {"auto", "columns", "none"},
+                              "Whether to scale the columns to unit norm; auto does, unless that "
+                              "would change the answer")
+                .by_default("auto"),
+            Parameter::real("damp", "Minimise |A x - b|^2 + damp^2 |x|^2")
+                .range(0.0, 1e150)
+                .by_default(0.0),
+            Parameter::choice("variance_method", {"auto", "exact", "sampled"},
+                              "exact inverts a dense matrix; auto does so for up to 10000 unknowns")
+                .by_default("auto"),
+            Parameter::integer(
+                "variance_samples",
+                "Solves for sampled variances, whose relative error is at most sqrt(2 / this)")
+                .at_least(1)
+                .by_default(200),
+            Parameter::boolean("one_pass",
+                               "Read the matrix once an iteration, where that is possible")
+                .by_default(true),
+            Parameter::path("checkpoint",
+                            "Save the state here: at intervals, on SIGTERM and at the end")
+                .optional(),
+            Parameter::time("checkpoint_interval", "Time between checkpoints")
+                .at_least(0)
+                .by_default("10min"),
+            Parameter::path("resume", "Go on from this checkpoint").optional()}};
   }
 
   Lsqr(Host host, const Value& parameters)
@@ -93,15 +81,17 @@ class Lsqr {
         checkpoint_(parameters.has("checkpoint") ? parameters["checkpoint"].text() : ""),
         resume_(parameters.has("resume") ? parameters["resume"].text() : "") {
     if (Ranks(host).count > 1 || host.is_named("reduce")) reduce_ = host.service<Reduce>();
+    if (!checkpoint_.empty()) {
+      check_checkpoint_target(host, checkpoint_);
+      host.protect_input(checkpoint_);
+    }
     // One command then serves a job's first run and its later ones.
     if (resume_ == checkpoint_ && !std::filesystem::exists(resume_)) resume_.clear();
     if (!resume_.empty()) {
-      check_checkpoint_source(resume_);
+      resumed_ = check_checkpoint_source(resume_);
       host.protect_input(resume_);
     }
-    if (checkpoint_.empty()) return;
-    check_checkpoint_target(checkpoint_);
-    host.protect_input(checkpoint_);
+    if (host.service<OutputFiles>().are_discarded()) checkpoint_.clear();
     if (resume_.empty() && std::filesystem::exists(checkpoint_)) {
       host.warn(fmt::format("this run starts afresh and will replace {0}; resume={0} would go on",
                             checkpoint_));
@@ -109,21 +99,29 @@ class Lsqr {
   }
 
   Value solve(const fh_least_squares& problem) {
-    Iteration iteration(context_, reduce_, problem,
-                        {parameters_["damp"].real(), scales_columns(*problem.matrix),
-                         parameters_["one_pass"].boolean()});
+    Method method{parameters_["damp"].real(), true, parameters_["one_pass"].boolean()};
+    method.precondition = scales_columns(problem, method);
+    Iteration iteration(context_, reduce_, problem, method);
+    const bool wants_variances = problem.variances != nullptr || problem.pair_count > 0;
+    if (wants_variances && parameters_["variance_method"].text() == "exact")
+      require_room_for_exact(context_, iteration.partition().columns);
     if (!checkpoint_.empty() || !resume_.empty()) iteration.take_fingerprint();
     if (resume_.empty()) {
       timed(context_, "start", [&] { iteration.start(); });
-      iteration.progress.note(0);
     } else {
       iteration.resume(resume_);
     }
     const int64_t first = iteration.progress.scalars.iteration;
-    const StoppingRules rules = rules_for(problem, iteration.partition());
+    const StoppingRules rules = rules_for(problem, iteration.partition().columns);
     const Stop stop = iterate(iteration, rules);
 
+    // This comes first, since its checkpoints need the vectors that `conclude` overwrites.
+    const Value inverse =
+        wants_variances
+            ? find_variances(problem, iteration, has_converged(stop) || rules.only_the_limit)
+            : Value::map({{"covariance_estimates", Value::list()}});
     Value summary = conclude(iteration, stop);
+    for (const std::string& key : inverse.keys()) summary.set(key, inverse[key]);
     if (!resume_.empty()) summary.set("resumed_at", first);
     for (const char* key : {"iterations", "reason", "passes", "seconds_per_iteration"}) {
       context_.host.record(key, summary[key]);
@@ -133,7 +131,9 @@ class Lsqr {
           "LSQR DID NOT CONVERGE: after {} iterations {}. The result is written, but may be far "
           "from the solution; {}",
           iteration.progress.scalars.iteration, reason_for(stop),
-          stop == Stop::kIterationLimit ? "raise max_iterations" : "consider damp"));
+          stop != Stop::kIterationLimit     ? "consider damp"
+          : iteration.method().precondition ? "raise max_iterations"
+                                            : "raise max_iterations, or try precondition=columns"));
     } else if (has_converged(stop) && !residual_is_borne_out(summary, iteration, rules)) {
       const char* reason =
           "the true residual is larger than the running estimate that met the stopping rule";
@@ -145,14 +145,55 @@ class Lsqr {
   }
 
  private:
-  /// Scaling changes which solution a wide system gets, and undoes what damping does for it.
-  bool scales_columns(const fh_linear_operator& matrix) const {
+  /// Where A leaves a part of x free, scaled LSQR chooses it by the scaled norm. With damping that
+  /// is wrong, and if the damping is weak the stopping rules do not notice.
+  bool scales_columns(const fh_least_squares& problem, const Method& method) const {
     const std::string& wanted = parameters_["precondition"].text();
     if (wanted != "auto") return wanted == "columns";
-    const double spare_rows =
-        Ranks(context_.host).reduced(static_cast<double>(matrix.rows - matrix.own_columns), FH_SUM);
-    return parameters_["damp"].real() == 0 &&
-           spare_rows >= static_cast<double>(matrix.shared_columns);
+    if (method.damp > 0 && !resume_.empty()) return resumed_.preconditioned != 0;
+    const fh_linear_operator& matrix = *problem.matrix;
+    std::array sizes{static_cast<double>(matrix.rows), static_cast<double>(matrix.own_columns)};
+    Ranks(context_.host).comm.all_reduce(sizes);
+    const int64_t columns = static_cast<int64_t>(sizes[1]) + matrix.shared_columns;
+    if (static_cast<int64_t>(sizes[0]) < columns) return false;
+    if (method.damp == 0 || matrix.column_squares == nullptr || problem.fixed_iterations > 0)
+      return true;
+    const Phase timer(context_.host, "test of rank");
+    SideSolves side(context_, reduce_, problem, method, limit_for(columns),
+                    [](Iteration& iteration) { iteration.step({}); });
+    const bool scales = !side.only_weak_damping_fixes_x();
+    context_.host.record("rank_test_iterations", side.iterations());
+    return scales;
+  }
+
+  /// Returns the summary's entries.
+  Value find_variances(const fh_least_squares& problem, Iteration& iteration, bool solved) const {
+    const Phase timer(context_.host, "variances");
+    const std::string& wanted = parameters_["variance_method"].text();
+    const bool exact =
+        wanted == "auto" ? exact_is_cheap(context_, problem, iteration) : wanted == "exact";
+    Variances found(problem);
+    if (exact) {
+      found = exact_variances(context_, reduce_, problem, iteration);
+    } else if (solved) {
+      Checkpointer checkpointer = checkpointer_of(iteration);
+      found = sampled_variances(context_, reduce_, problem, iteration, checkpointer,
+                                parameters_["variance_samples"].integer(),
+                                limit_for(iteration.partition().columns));
+    } else {
+      found.failure = "they need solves that converge";
+    }
+    if (!found.failure.empty())
+      context_.host.mark_unconverged("the variances are not known, and left as NaN: " +
+                                     found.failure);
+    Value facts = deliver(context_, problem, iteration, found);
+    if (facts.has("undetermined") && facts["undetermined"].integer() > 0) {
+      context_.host.warn(
+          fmt::format("the system does not determine {} unknown(s); their variance is infinite",
+                      facts["undetermined"].integer()));
+    }
+    return Value::map({{"covariance_estimates", found.covariances},
+                       {"variances", facts.set("method", exact ? "exact" : "sampled")}});
   }
 
   /// The rules trust LSQR's running residual, from which rounding or a faulty operator can part the
@@ -167,58 +208,35 @@ class Lsqr {
                         slack * (iteration.rhs_norm() + last.matrix_norm() * last.solution_norm);
   }
 
-  /// A run goes on without a checkpoint, unless it is being stopped.
-  void save(const Iteration& iteration, bool stopping) const {
-    const std::string failure = iteration.save(checkpoint_);
-    if (failure.empty()) return;
-    if (stopping) throw Error(failure);
-    context_.host.warn(failure + "; the run goes on");
+  int64_t limit_for(int64_t columns) const {
+    return parameters_.has("max_iterations") ? parameters_["max_iterations"].integer()
+                                             : std::max<int64_t>(10000, 20 * columns);
   }
 
-  StoppingRules rules_for(const fh_least_squares& problem, const Partition& parts) const {
+  StoppingRules rules_for(const fh_least_squares& problem, int64_t columns) const {
     const bool fixed = problem.fixed_iterations > 0;
-    const int64_t limit = fixed ? problem.fixed_iterations
-                          : parameters_.has("max_iterations")
-                              ? parameters_["max_iterations"].integer()
-                              : std::max<int64_t>(10000, 20 * parts.columns);
     return {parameters_["atol"].real(), parameters_["btol"].real(), parameters_["conlim"].real(),
-            limit, fixed};
+            fixed ? problem.fixed_iterations : limit_for(columns), fixed};
+  }
+
+  Checkpointer checkpointer_of(const Iteration& iteration) const {
+    return {context_.host, checkpoint_, parameters_["checkpoint_interval"].real(), iteration};
   }
 
   Stop iterate(Iteration& iteration, const StoppingRules& rules) const {
     const Host& host = context_.host;
     const Scalars& now = iteration.progress.scalars;
-    const bool saving = !checkpoint_.empty();
-    const double interval = parameters_["checkpoint_interval"].real();
-    const SignalHold hold(host, saving);
+    Checkpointer checkpointer = checkpointer_of(iteration);
     const Phase timer(host, "iterate");
-    Clock::time_point saved = Clock::now();
     for (;;) {
       if (const std::optional<Stop> stop = rules.verdict(now, iteration.rhs_norm())) {
         host.progress("LSQR", 1);
-        if (saving) save(iteration, false);
+        checkpointer.save();
         return *stop;
       }
-      const Clock::time_point start = Clock::now();
-      std::array wishes{hold.has_signal() ? 1.0 : 0.0,
-                        seconds_since(saved) >= interval ? 1.0 : 0.0};
-      iteration.step(wishes);
-      iteration.progress.note(seconds_since(start));
+      checkpointer.step(iteration);
       host.progress("LSQR", rules.fraction_done(now, iteration.rhs_norm()));
-      const auto [signalled, due] = wishes;
-      if (!saving || signalled + due == 0) continue;
-      save(iteration, signalled > 0);
-      saved = Clock::now();
-      if (signalled > 0) stop_for_signal(now.iteration);
     }
-  }
-
-  /// A rank that got the signal itself ends by it, when the hold is let go.
-  [[noreturn]] void stop_for_signal(int64_t iterations) const {
-    context_.host.warn(fmt::format("stopped after {} iterations; add resume={} to go on",
-                                   iterations, checkpoint_));
-    Ranks(context_.host).reduced(0, FH_MAX);
-    throw Error("another rank got a signal to stop");
   }
 
   Value conclude(Iteration& iteration, Stop stop) const {
@@ -240,7 +258,6 @@ class Lsqr {
                                                  {"gradient_norm", last.gradient_norm()},
                                                  {"matrix_norm", last.matrix_norm()},
                                                  {"condition", last.condition()}})},
-                       {"covariance_estimates", iteration.progress.covariances},
                        {"precondition", iteration.method().precondition ? "columns" : "none"},
                        {"damp", iteration.method().damp},
                        {"passes", iteration.method().one_pass ? 1 : 2},
@@ -252,6 +269,7 @@ class Lsqr {
   Value parameters_;
   std::string checkpoint_;
   std::string resume_;
+  Identity resumed_;
   std::optional<Reduce> reduce_;
 };
 

@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <vector>
 
@@ -32,9 +33,12 @@ struct HistoryEntry {
   double residual_norm, gradient_norm, seconds;
 };
 
+inline constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
+
 struct Progress {
   Scalars scalars;
-  std::vector<double> covariances;
+  std::vector<double> covariances;  ///< kUnknown until a pair has been solved for
+  int64_t samples = 0;              ///< of the variances
   std::vector<HistoryEntry> history;
 
   static constexpr int64_t kLongestHistory = 16384;

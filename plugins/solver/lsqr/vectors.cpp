@@ -62,20 +62,14 @@ double pass_damping_rows(const Context& context, const ColumnVectors& a, double 
   return squares.value;
 }
 
-ColumnSquares advance(const Context& context, const ColumnVectors& a, double beta, double step,
-                      double inverse_rho) {
+ColumnSquares advance(const Context& context, const ColumnVectors& a, double beta, double step) {
   const double inverse_beta = beta > 0 ? 1 / beta : 0;
   return reduce(context, a.columns, 1, ColumnSquares{}, [=] FH_PORTABLE(int64_t j, int64_t) {
-    const double scale = a.scale[j];
     const double w = a.w[j];
     const double y = a.y[j] + step * w;
-    const double v = scale * a.t[j] * inverse_beta - beta * a.v[j];
+    const double v = a.scale[j] * a.t[j] * inverse_beta - beta * a.v[j];
     a.y[j] = y;
     a.v[j] = v;
-    if (a.variances != nullptr) {
-      const double direction = scale * w * inverse_rho;
-      a.variances[j] += direction * direction;
-    }
     return j < a.counted ? ColumnSquares{v * v, w * w, y * y} : ColumnSquares{};
   });
 }
@@ -88,14 +82,6 @@ void turn(const Context& context, const ColumnVectors& a, double alpha, double k
     a.w[j] = v + keep * a.w[j];
     a.z[j] = a.scale[j] * v;
     a.t[j] = 0;
-  });
-}
-
-void pick_directions(const Context& context, const ColumnVectors& a, const Array<int64_t>& chosen,
-                     double* to) {
-  const int64_t* columns = chosen.data();
-  for_each(context, chosen.size(), 1, [=] FH_PORTABLE(int64_t i, int64_t) {
-    to[i] = columns[i] < 0 ? 0 : a.scale[columns[i]] * a.w[columns[i]];
   });
 }
 

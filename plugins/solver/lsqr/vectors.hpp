@@ -18,10 +18,9 @@ struct ColumnVectors {
   double* y;
   double* v;
   double* w;
-  double* z;          ///< the operator's next input
-  double* t;          ///< the operator's output, A' u
-  double* damped;     ///< the part of u that belongs to the damping rows; null without damping
-  double* variances;  ///< may be null
+  double* z;       ///< the operator's next input
+  double* t;       ///< the operator's output, A' u
+  double* damped;  ///< the part of u that belongs to the damping rows; null without damping
 };
 
 struct ColumnSquares {
@@ -51,15 +50,10 @@ void store_solution(const Context& context, const ColumnVectors& a, double* x);
 /// Does for the damping rows what the operator did for its own, and returns their squares.
 double pass_damping_rows(const Context& context, const ColumnVectors& a, double damp, double keep);
 
-/// y += step w, and v = S t / beta - beta v. The variances take in w / rho.
-ColumnSquares advance(const Context& context, const ColumnVectors& a, double beta, double step,
-                      double inverse_rho);
+/// y += step w, and v = S t / beta - beta v.
+ColumnSquares advance(const Context& context, const ColumnVectors& a, double beta, double step);
 /// v /= alpha, w = v + keep w, z = S v, and t = 0.
 void turn(const Context& context, const ColumnVectors& a, double alpha, double keep);
-
-/// to[i] = (S w)[chosen[i]], or 0 where that index is negative.
-void pick_directions(const Context& context, const ColumnVectors& a, const Array<int64_t>& chosen,
-                     double* to);
 
 /// to[order[i]] = from[i], or with `back` to[i] = from[order[i]].
 void reorder(const Context& context, const uint32_t* order, int64_t count, const double* from,

@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <cmath>
+#include <limits>
 #include <map>
 
 #include "constrained.hpp"
@@ -33,21 +34,21 @@ std::vector<int64_t> parse_pairs(const Value& texts, int64_t columns) {
 class Solve : public Stage {
  public:
   static Description describe() {
-    return {.name = "solve",
-            .summary = "Solves a general sparse or Gaia system with the recipe's solver",
-            .device = FEEDHORN_DEVICE,
-            .inputs = {kArrangedSystem},
-            .output = kSolution,
-            .parameters = {
-                Parameter::boolean("variances", "Estimate the variance of every unknown")
-                    .by_default(false),
-                Parameter::text("covariances", "Estimate those of these pairs, such as 1:2,7:9")
-                    .list()
-                    .optional(),
-                Parameter::integer("fixed_iterations",
-                                   "For timing: so many, whatever the stopping rules say")
-                    .at_least(0)
-                    .by_default(0)}};
+    return {
+        .name = "solve",
+        .summary = "Solves a general sparse or Gaia system with the recipe's solver",
+        .device = FEEDHORN_DEVICE,
+        .inputs = {kArrangedSystem},
+        .output = kSolution,
+        .parameters = {
+            Parameter::boolean("variances", "Find the variance of every unknown").by_default(false),
+            Parameter::text("covariances", "Find those of these pairs, such as 1:2,7:9")
+                .list()
+                .optional(),
+            Parameter::integer("fixed_iterations",
+                               "For timing: so many, whatever the stopping rules say")
+                .at_least(0)
+                .by_default(0)}};
   }
 
   Solve(Host host, Value parameters)
@@ -74,12 +75,13 @@ class Solve : public Stage {
       matrix_bytes = 12 * header_["own_entries"].integer() * (on_gpu ? 2 : 1) + 8 * problem_.rows;
       problem_.shared_columns = header_["columns"].integer();
     }
-    constexpr int64_t kColumnVectors = 12;
+    // Variances take a second iteration's vectors.
+    const bool twice = parameters_["variances"].boolean() || !pairs_.empty();
+    const int64_t elements = (twice ? 3 : 2) * problem_.rows + (twice ? 24 : 12) * columns();
     return {.header = Value(header_).set("variances", parameters_["variances"]),
             // A GPU gains from long runs of one attitude index, and a CPU from few stars at a time.
             .requests = Value::map({{"layout", FEEDHORN_DEVICE}, {"packets", on_gpu ? 4 : 16}}),
-            .memory_bytes = static_cast<uint64_t>(
-                matrix_bytes + 8 * (2 * problem_.rows + kColumnVectors * columns()))};
+            .memory_bytes = static_cast<uint64_t>(matrix_bytes + 8 * elements)};
   }
 
   void process(int /*input*/, const Packet& packet, const Outlet& /*outlet*/) override {
@@ -104,21 +106,26 @@ class Solve : public Stage {
     std::unique_ptr<LinearOperator> matrix;
     timed(context_, "plan", [&] { matrix = make_operator(); });
     vectors_["x"] = new_tensor<double>(context_.device, {columns()});
-    if (parameters_["variances"].boolean())
+    if (parameters_["variances"].boolean()) {
       vectors_["variances"] = new_tensor<double>(context_.device, {columns()});
+      // A solver that states no errors leaves them so.
+      vectors_["variance_errors"] = tensor_of(
+          context_.device, std::vector(columns(), std::numeric_limits<double>::quiet_NaN()));
+    }
     problem_.column_squares = vector("squares");
     problem_.row_order = order_.data();
     problem_.rhs = rhs_.data();
     problem_.start = vector("start");
     problem_.x = vector("x");
     problem_.variances = vector("variances");
+    problem_.variance_errors = vector("variance_errors");
     problem_.pairs = pairs_;
     problem_.fixed_iterations = parameters_["fixed_iterations"].integer();
     Packet solution;
     solution.meta.set("summary", solver_.solve(*matrix, problem_)).set("pairs", pairs_);
     matrix.reset();
 
-    for (const char* name : {"x", "variances", "truth"}) {
+    for (const char* name : {"x", "variances", "variance_errors", "truth"}) {
       if (vectors_.contains(name))
         solution.set(name, gathered(vectors_[name], problem_.own_columns));
     }

@@ -94,13 +94,13 @@ class BinaryFile {
   int descriptor_;
 };
 
-/// The header at the start of a file, if its version is the one that this program knows.
+/// The header at the start of a file, if this program knows its version.
 template <class Header>
 Header read_versioned(const BinaryFile& file) {
   Header header;
   file.read(0, &header, 1);
-  if (header.version != Header::kVersion) {
-    throw BadInput(fmt::format("{}: the file has version {}, and this program reads {}",
+  if (header.version < 1 || header.version > Header::kVersion) {
+    throw BadInput(fmt::format("{}: the file has version {}, and this program reads up to {}",
                                file.name(), header.version, Header::kVersion));
   }
   return header;

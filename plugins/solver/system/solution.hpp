@@ -17,6 +17,7 @@ struct Solution {
       : summary(packet.meta["summary"]),
         x(optional(packet, "x")),
         variances(optional(packet, "variances")),
+        variance_errors(optional(packet, "variance_errors")),
         truth(optional(packet, "truth")),
         star_covariances(optional(packet, "star_covariances")) {
     const int64_t freedom = summary["rows"].integer() - summary["columns"].integer();
@@ -44,7 +45,7 @@ struct Solution {
   }
 
   Value summary;
-  std::span<const double> x, variances, truth, star_covariances;
+  std::span<const double> x, variances, variance_errors, truth, star_covariances;
   /// The standard error of a row of unit weight: |r| / sqrt(m - n), or 1 if m <= n.
   double unit_error = 1;
 

@@ -1,5 +1,6 @@
 #include <optional>
 
+#include "feedhorn/output_files.hpp"
 #include "solver/system/gaia_file.hpp"
 #include "solver/system/gaia_source.hpp"
 
@@ -22,7 +23,9 @@ class WriteGaiaSystem : public Stage {
   StagePlan configure(const std::vector<Value>& inputs) override {
     if (!is_gaia(inputs[0])) throw BadInput("its input is a general sparse system, not a Gaia one");
     shape_ = GaiaShape::of(inputs[0]);
-    if (!path_.empty()) temporary_ = host_.output(path_);
+    if (path_.empty()) return {};
+    temporary_ = host_.output(path_);
+    host_.service<OutputFiles>().require_shared(temporary_);
     return {};
   }
 

@@ -1,8 +1,10 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <limits>
 #include <nlohmann/json.hpp>
 
+#include "common/earlier_outputs.hpp"
 #include "common/parallel.hpp"
 #include "feedhorn/stage.hpp"
 #include "solver/system/binary_file.hpp"
@@ -49,7 +51,12 @@ class WriteSolution : public Stage {
     };
     x_ = output("-x.mtx");
     summary_ = output("-summary.json");
-    if (inputs[0]["variances"] == Value(true)) variances_ = output("-variance-estimates.mtx");
+    if (inputs[0]["variances"] == Value(true)) {
+      variances_ = output("-variance-estimates.mtx");
+      errors_ = output("-variance-errors.mtx");
+    }
+    supersede_earlier(host_, prefix_, "-variance-estimates.mtx");
+    supersede_earlier(host_, prefix_, "-variance-errors.mtx");
     if (inputs[0].has("stars")) stars_ = output("-stars.csv");
     return {};
   }
@@ -58,11 +65,7 @@ class WriteSolution : public Stage {
     const Solution solution(packet);
     write_vector(x_, solution.x,
                  solution.summary["converged"].boolean() ? "" : "% The solver did not converge.\n");
-    if (!variances_.path.empty()) {
-      write_vector(
-          variances_, solution.variances,
-          "% Estimates of the diagonal of inverse(A'A). They can be wrong by large factors.\n");
-    }
+    if (!variances_.path.empty()) write_variances(solution);
     if (!stars_.path.empty()) write_stars(solution);
     const std::string text = json_of(summary_of(solution, packet.meta["pairs"]))
                                  .dump(2, ' ', false, Json::error_handler_t::replace);
@@ -94,13 +97,33 @@ class WriteSolution : public Stage {
   }
 
   void write_vector(const Output& output, std::span<const double> values,
-                    const char* comment) const {
+                    const std::string& comment) const {
     write_lines(
         output,
         fmt::format("%%MatrixMarket matrix array real general\n{}{} 1\n", comment, values.size()),
         std::ssize(values), [&](int64_t j, std::string& text) {
           fmt::format_to(std::back_inserter(text), "{:.16e}\n", values[j]);
         });
+  }
+
+  void write_variances(const Solution& solution) const {
+    const auto comment = [&](const Output& output, const std::string& text) {
+      return fmt::format("% {}\n% {}\n", text, owner_mark(prefix_, output.path));
+    };
+    const Value& facts = solution.summary["variances"];
+    std::string text = "The diagonal of inverse(A'A + damp^2 I).";
+    if (facts.has("largest_relative_error")) {
+      text += facts["samples"].integer() == 0
+                  ? " It is exact but for rounding."
+                  : fmt::format(
+                        " It is estimated from {} samples, with standard errors of up to {:.2g}%.",
+                        facts["samples"].integer(), 100 * facts["largest_relative_error"].real());
+    }
+    write_vector(variances_, solution.variances, comment(variances_, text));
+    const std::vector unstated(solution.variances.size(), std::numeric_limits<double>::quiet_NaN());
+    write_vector(errors_,
+                 solution.variance_errors.empty() ? std::span(unstated) : solution.variance_errors,
+                 comment(errors_, "The statistical standard error of each variance."));
   }
 
   void write_stars(const Solution& solution) const {
@@ -169,7 +192,7 @@ class WriteSolution : public Stage {
 
   Host host_;
   std::string prefix_;
-  Output x_, summary_, variances_, stars_;
+  Output x_, summary_, variances_, errors_, stars_;
 };
 
 }  // namespace

@@ -36,6 +36,7 @@ struct LeastSquares {
   double* variances = nullptr;
   std::span<const int64_t> pairs = {};
   int64_t fixed_iterations = 0;
+  double* variance_errors = nullptr;
 };
 
 class Solver : public ServiceClient<fh_solver_v1> {
@@ -63,7 +64,8 @@ class Solver : public ServiceClient<fh_solver_v1> {
                                  problem.variances,
                                  problem.pairs.data(),
                                  static_cast<int64_t>(problem.pairs.size() / 2),
-                                 problem.fixed_iterations};
+                                 problem.fixed_iterations,
+                                 problem.variance_errors};
     const fh_value* summary = nullptr;
     call(&fh_solver_v1::solve, &whole, &summary);
     return Value::copy_of(summary);

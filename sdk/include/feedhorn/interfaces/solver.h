@@ -36,11 +36,13 @@ typedef struct fh_least_squares {
   const double* rhs;
   const double* start; /* NULL means zero */
   double* x;
-  double* variances; /* NULL, or like x: gets estimates of the diagonal of inverse(A' A) */
-  /* On the host: [pair][2] unknowns, from 0, whose entries of that inverse are to be estimated. */
+  double* variances; /* NULL, or like x: gets the diagonal of inverse(A' A), perhaps estimated */
+  /* On the host: [pair][2] unknowns, from 0, whose entries of that inverse are wanted. */
   const int64_t* pairs;
   int64_t pair_count;
   int64_t fixed_iterations; /* for timing: above 0, it replaces the stopping rules */
+  /* Not in 0.1.0, so look at `size`. NULL, or like x: may get the variances' standard errors. */
+  double* variance_errors;
 } fh_least_squares;
 
 typedef struct fh_solver_v1 {
