@@ -7,6 +7,7 @@
 #include <span>
 #include <utility>
 
+#include "../../plugins/common/absurd_samples.hpp"
 #include "feedhorn/kinds.hpp"
 #include "host_memory.hpp"
 
@@ -15,14 +16,16 @@ namespace {
 
 bool is_finite(double value) { return std::isfinite(value); }
 
+/// Returns how many were absurdly large.
 template <class Real>
-void flag_bad_samples(Visibilities& data) {
+int64_t flag_bad_samples(Visibilities& data) {
   const Visibilities given = data;
   const auto* uvw = given.uvw.data<double>();
   const auto* values = given.values.data<std::complex<Real>>();
   const auto* weights = given.weights.data<Real>();
   const int64_t channels = given.frequencies.count();
   bool copied = false;
+  Real largest = 0;
   const auto copy_once = [&] {
     if (std::exchange(copied, true)) return;
     for (Tensor* tensor : {&data.uvw, &data.values, &data.weights}) *tensor = host_copy(*tensor);
@@ -36,6 +39,7 @@ void flag_bad_samples(Visibilities& data) {
     for (int64_t at = row * channels; at < (row + 1) * channels; ++at) {
       if (placed && weights[at] >= 0 && is_finite(weights[at]) && is_finite(values[at].real()) &&
           is_finite(values[at].imag())) {
+        largest = std::max(largest, sample_size(values[at], weights[at]));
         continue;
       }
       copy_once();
@@ -43,6 +47,10 @@ void flag_bad_samples(Visibilities& data) {
       data.weights.data<Real>()[at] = 0;
     }
   }
+  if (largest <= kLargestSafeSample) return 0;
+  copy_once();
+  return drop_absurd_samples(data.values.data<std::complex<Real>>(), data.weights.data<Real>(),
+                             data.values.count());
 }
 
 }  // namespace
@@ -62,7 +70,8 @@ void check_visibility_header(const Value& header) {
   }
 }
 
-Packet with_bad_samples_flagged(const Packet& packet, const Value& header) {
+Packet with_bad_samples_flagged(const Packet& packet, const Value& header,
+                                const std::function<void(const std::string&)>& warn) {
   Visibilities data = Visibilities::of(packet);
   const int64_t listed = std::ssize(header["stokes"].items());
   if (data.stokes < 0 || data.stokes >= listed) {
@@ -73,7 +82,9 @@ Packet with_bad_samples_flagged(const Packet& packet, const Value& header) {
                            [](double hertz) { return hertz > 0 && is_finite(hertz); })) {
     throw BadInput("'frequencies' must be positive and finite");
   }
-  data.bits() == 32 ? flag_bad_samples<float>(data) : flag_bad_samples<double>(data);
+  const int64_t absurd =
+      data.bits() == 32 ? flag_bad_samples<float>(data) : flag_bad_samples<double>(data);
+  if (absurd > 0 && warn) warn(absurd_samples_warning(absurd));
   return Packet(packet)
       .set("uvw", data.uvw)
       .set("values", data.values)

@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <cmath>
 #include <set>
 #include <string>
@@ -60,6 +61,11 @@ inline void refuse_column(const std::string& path, const Value& selection) {
     throw BadInput(fmt::format("{}: there is no column {}; this format has only DATA", path,
                                selection["column"].text()));
   }
+}
+
+/// For the key `site`, which is left out where the position is unknown.
+inline Value site_value(const std::array<double, 3>& site) {
+  return site == std::array<double, 3>{} ? Value() : std::vector(site.begin(), site.end());
 }
 
 /// An entry for the list of windows that `select` returns.

@@ -169,9 +169,7 @@ def test_truncated_uvfits(feedhorn, tmp_path, length):
 def test_other_files_are_not_visibilities(feedhorn, tmp_path):
     feedhorn("run", "simulate", size=32, duration="1min")
     assert "RA---SIN" in feedhorn("inspect", "simulation-psf.fits").stdout
-    feedhorn.refuses(
-        "run", "image", input="simulation-psf.fits", saying="no visibility-file interface"
-    )
+    feedhorn.refuses("run", "image", input="simulation-psf.fits", saying="holds no visibilities")
     feedhorn.refuses("run", "image", input="simulation.html", saying="not in any installed format")
     feedhorn.refuses("inspect", tmp_path, saying="not in any installed format")
     feedhorn.refuses("run", "image", input="nothing.ms", saying="nothing.ms: No such file")

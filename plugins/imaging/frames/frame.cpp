@@ -8,20 +8,11 @@
 
 #include "common/text.hpp"
 #include "feedhorn/units.hpp"
+#include "imaging/frames/vector.hpp"
 
 namespace feedhorn::frames {
 
-struct Frame::Matrix {
-  double cells[3][3];  // NOLINT(modernize-avoid-c-arrays): ERFA's type
-
-  Direction applied(Direction direction, bool inverse) {
-    double vector[3];  // NOLINT(modernize-avoid-c-arrays)
-    eraS2c(direction.ra, direction.dec, vector);
-    (inverse ? eraTrxp : eraRxp)(cells, vector, vector);
-    eraC2s(vector, &direction.ra, &direction.dec);
-    return {eraAnp(direction.ra), direction.dec};
-  }
-
+struct Frame::Matrix : Rotation {
   /// Goes on to the frame with this pole, whose equator rises through the present one at the new
   /// longitude `node`. In degrees.
   void tilt(double pole_longitude, double pole_latitude, double node) {
@@ -71,6 +62,7 @@ std::optional<double> Frame::year_in(const std::string& equinox) {
 std::optional<Frame> Frame::named(const std::string& name, double time) {
   const std::string word = upper_case(trimmed(name));
   if (word == "ICRS") return Frame(System::kIcrs, 2000);
+  if (word == "FK5" || word == "FK4") return of_cards({"RA", "DEC", word, std::nullopt}, time);
   if (word == "GALACTIC") return Frame(System::kGalactic, 2000);
   if (word == "SUPERGAL") return Frame(System::kSupergalactic, 2000);
   if (word == "ECLIPTIC") return Frame(System::kEcliptic, 2000);
@@ -143,8 +135,7 @@ Cards Frame::cards() const {
 
 /// From ICRS, but from B1950 for FK4. J2000 is the mean equator of that date, as in casacore.
 Frame::Matrix Frame::rotation() const {
-  Matrix matrix{};
-  eraIr(matrix.cells);
+  Matrix matrix;
   if (system_ == System::kFk4) matrix.precess_fk4(equinox_);
   if (system_ == System::kFk5 || system_ == System::kEcliptic)
     eraPmat06(ERFA_DJ00, (equinox_ - 2000) * ERFA_DJY, matrix.cells);

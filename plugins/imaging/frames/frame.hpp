@@ -35,9 +35,13 @@ class Frame {
   static Frame of_header(const Value& header);
   /// With the defaults of the FITS standard, but J2000 where no card says anything.
   static std::optional<Frame> of_cards(const Cards& cards, double time = 0);
-  /// From the current header of a FitsFile, whose axis `axis` is the longitude.
+  /// From the current header of a FitsFile, whose first axis is the longitude.
   template <class File>
-  static std::optional<Frame> of_file(const File& file, int axis = 1);
+  static std::optional<Frame> of_file(const File& file) {
+    return of_cards(cards_of(file), 86400 * file.number("MJD-OBS").value_or(0));
+  }
+  template <class File>
+  static Cards cards_of(const File& file);
 
   /// As `named` takes it.
   std::string name() const;
@@ -72,15 +76,15 @@ Direction convert(Direction direction, const Frame& from, const Frame& to);
 double position_angle_change(Direction direction, const Frame& from, const Frame& to);
 
 template <class File>
-std::optional<Frame> Frame::of_file(const File& file, int axis) {
-  const std::string type = file.text("CTYPE" + std::to_string(axis)).value_or("RA");
+Cards Frame::cards_of(const File& file) {
+  const std::string type = file.text("CTYPE1").value_or("RA");
   const std::string equinox = file.text("EQUINOX").value_or(file.text("EPOCH").value_or(""));
   Cards cards{type.substr(0, type.find('-')), "",
               file.text("RADESYS").value_or(file.text("RADECSYS").value_or("")), year_in(equinox)};
   if (cards.radesys.empty() && equinox.starts_with('B')) cards.radesys = "FK4";
   if (cards.radesys.empty() && equinox.starts_with('J')) cards.radesys = "FK5";
   if (cards.radesys.empty() && equinox == "ICRS") cards.radesys = equinox;
-  return of_cards(cards, 86400 * file.number("MJD-OBS").value_or(0));
+  return cards;
 }
 
 }  // namespace feedhorn::frames

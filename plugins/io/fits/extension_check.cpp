@@ -5,7 +5,6 @@
 
 #include <array>
 #include <charconv>
-#include <fstream>
 #include <optional>
 
 #include "feedhorn/error.hpp"
@@ -17,10 +16,23 @@ struct Card {
   std::string key, value;  ///< a text keeps its quotes
 };
 
+struct Cursor {
+  const FitsContent& content;
+  int64_t offset;      ///< of the next record
+  std::string record;  ///< the cards that are left of this one
+};
+
 /// Split by CFITSIO itself, so that the checks see what it will see.
-std::optional<Card> next_card(std::istream& file) {
+std::optional<Card> next_card(Cursor& file) {
+  constexpr size_t kCard = FLEN_CARD - 1;
+  if (file.record.empty()) {
+    file.record = file.content.bytes_at(file.offset, FitsContent::kRecord);
+    file.offset += FitsContent::kRecord;
+  }
+  if (file.record.size() < kCard) return std::nullopt;
   std::array<char, FLEN_CARD> text{}, key{}, value{};
-  if (!file.read(text.data(), FLEN_CARD - 1)) return std::nullopt;
+  file.record.copy(text.data(), kCard);
+  file.record.erase(0, kCard);
   int length = 0;
   int status = 0;
   fits_get_keyname(text.data(), key.data(), &length, &status);
@@ -41,7 +53,7 @@ int64_t count_in(std::string_view value) {
 }
 
 /// CFITSIO goes on after a fault in these cards, and fills memory for any number of columns.
-void check_table_shape(std::istream& file, const std::string& path) {
+void check_table_shape(Cursor& file, const std::string& path) {
   for (const std::string_view key :
        {"BITPIX", "NAXIS", "NAXIS1", "NAXIS2", "PCOUNT", "GCOUNT", "TFIELDS"}) {
     const std::optional<Card> card = next_card(file);
@@ -55,9 +67,10 @@ void check_table_shape(std::istream& file, const std::string& path) {
 
 }  // namespace
 
-void check_extension(const std::string& path, int64_t offset) {
-  std::ifstream file(path, std::ios::binary);
-  std::optional<Card> card = next_card(file.seekg(offset));
+void check_extension(const FitsContent& content, int64_t offset) {
+  const std::string& path = content.path();
+  Cursor file{content, offset, ""};
+  std::optional<Card> card = next_card(file);
   if (!card || !card->key.starts_with("XTENSION") || card->value.find("TABLE") == std::string::npos)
     return;
   check_table_shape(file, path);

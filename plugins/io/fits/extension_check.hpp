@@ -2,11 +2,12 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
+
+#include "io/fits/fits_content.hpp"
 
 namespace feedhorn {
 
 /// Throws BadInput if such a header begins at this byte. Other faults are left to CFITSIO.
-void check_extension(const std::string& path, int64_t offset);
+void check_extension(const FitsContent& content, int64_t offset);
 
 }  // namespace feedhorn

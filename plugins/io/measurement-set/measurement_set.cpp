@@ -11,10 +11,20 @@
 #include "feedhorn/visibility_file.hpp"
 #include "io/selection.hpp"
 #include "naming_the_file.hpp"
+#include "phase_centre.hpp"
 #include "tables.hpp"
 
 namespace feedhorn::ms {
 namespace {
+
+Field field_or_why_not(const Table& main, const Census& census, int id) {
+  if (!has_field(main, id)) return {"(not in FIELD)", 0, 0, "", "", -1};
+  try {
+    return read_field(main, id, time_of(main, census.groups.at(id).begin()->second.first_row));
+  } catch (const BadInput& error) {
+    return {fmt::format("({})", error.what()), 0, 0, "", "", -1};
+  }
+}
 
 class MeasurementSet {
  public:
@@ -36,8 +46,7 @@ class MeasurementSet {
       const Census census(main);
       Value fields = Value::list();
       for (const auto& [id, rows] : census.rows_of_field) {
-        const Field field =
-            has_field(main, id) ? read_field(main, id) : Field{"(not in FIELD)", 0, 0, ""};
+        const Field field = field_or_why_not(main, census, id);
         fields.push_back(Value::map({{"field", id},
                                      {"name", field.name},
                                      {"ra_deg", right_ascension_degrees(field.ra)},
@@ -73,7 +82,14 @@ class MeasurementSet {
     const Window& window = windows_.at(request.window);
     naming_the_file(path_, [&] {
       if (!open_) open_ = open_table(path_);
-      read_rows(*open_, column_, window, request);
+      ms::read_uvw(*open_, window, request);
+      read_values(*open_, column_, window, request);
+      warn_of(read_weights(*open_, window, request));
+      if (centre_->drifts()) {
+        centre_->rephase(request, read_times(*open_, window, request), window.setup);
+      } else {
+        centre_->turn(request);
+      }
       // A long list of inputs would otherwise run out of descriptors.
       if (request.first_row + request.rows == std::ssize(window.rows)) open_.reset();
     });
@@ -83,6 +99,7 @@ class MeasurementSet {
     naming_the_file(path_, [&] {
       if (!open_) open_ = open_table(path_);
       ms::read_uvw(*open_, windows_.at(request.window), request);
+      centre_->turn(request);
     });
   }
 
@@ -122,34 +139,70 @@ class MeasurementSet {
     const std::set<int64_t> chosen = choose_windows(path_, selection, present);
 
     return naming_the_file(path_, [&] {
+      std::erase_if(by_description,
+                    [&](const auto& entry) { return !chosen.contains(entry.second.setup.window); });
+      if (!to_write) find_weight_spectra(main, static_cast<int>(field_id), by_description);
       windows_.clear();
-      Value summaries = Value::list();
       for (auto& [id, window] : by_description) {
-        const Setup& setup = window.setup;
-        if (!chosen.contains(setup.window)) continue;
         if (!to_write && !window.rows.empty()) check_cells(main, column_, window);
-        summaries.push_back(window_summary(setup.window, std::ssize(window.rows), setup.frequencies,
-                                           setup.channel_width, setup.correlations,
-                                           window.baselines));
         windows_.push_back(std::move(window));
       }
       if (to_write) writer_->select(main, field_id, chosen.size() == present.size());
-      const Field field = read_field(main, field_id);
-      const Instrument instrument = read_instrument(main);
-      const uint64_t first_row = windows_.empty() ? 0 : windows_[0].first_row;
-      return Value::map({{"field", field_id},
-                         {"fields", std::vector(fields.begin(), fields.end())},
-                         {"column", column_},
-                         {"source", field.name},
-                         {"telescope", instrument.telescope},
-                         {"observer", instrument.observer},
-                         {"dish_diameter", instrument.dish_diameter},
-                         {"frame", field.frame},
-                         {"ra", field.ra},
-                         {"dec", field.dec},
-                         {"start_time", time_of(main, first_row)},
-                         {"windows", summaries}});
+      return summarise(main, field_id, to_write)
+          .set("fields", std::vector(fields.begin(), fields.end()));
     });
+  }
+
+  /// Also sets `centre_`.
+  Value summarise(const Table& main, int64_t field_id, bool to_write) {
+    double start = HUGE_VAL;
+    double end = -HUGE_VAL;
+    for (const Window& window : windows_) {
+      start = std::min(start, time_of(main, window.first_row));
+      end = std::max(end, time_of(main, window.last_row));
+    }
+    const Field field = read_field(main, field_id, start);
+    const Instrument instrument = read_instrument(main);
+    centre_ = std::make_unique<PhaseCentre>(field, frames::Observer{start, instrument.site});
+    if (to_write && centre_->drifts() && end != start) {
+      throw BadInput(
+          fmt::format("its phase centre is in the frame {} and drifts over the sky; shift it to a "
+                      "fixed one first, with chgcentre or with phaseshift in CASA",
+                      field.frame));
+    }
+
+    std::map<int, double> lines = read_rest_frequencies(main, field.source);
+    Value summaries = Value::list();
+    for (const Window& window : windows_) {
+      const Setup& setup = window.setup;
+      summaries.push_back(
+          window_summary(setup.window, std::ssize(window.rows), setup.frequencies,
+                         setup.channel_width, setup.correlations, window.baselines)
+              .set("spectral_frame", setup.spectral_frame)
+              .set("rest_frequency", lines[lines.contains(setup.window) ? setup.window : -1]));
+    }
+    const frames::UvwAxes& axes = centre_->stored_axes();
+    return Value::map({{"field", field_id},
+                       {"column", column_},
+                       {"source", field.name},
+                       {"telescope", instrument.telescope},
+                       {"observer", instrument.observer},
+                       {"dish_diameter", instrument.dish_diameter},
+                       {"site", site_value(instrument.site)},
+                       {"frame", centre_->frame().name()},
+                       {"ra", axes.centre.ra},
+                       {"dec", axes.centre.dec},
+                       {"stored_north", axes.v_angle},
+                       {"start_time", start},
+                       {"windows", summaries}});
+  }
+
+  void warn_of(WeightNotes notes) const {
+    if (notes.fell_back)
+      host_.warn(path_ + ": WEIGHT is used for the rows in which WEIGHT_SPECTRUM was never filled");
+    if (notes.left_out)
+      host_.warn(path_ +
+                 ": some unflagged rows have only zeros in WEIGHT_SPECTRUM, and are left out");
   }
 
   void choose_column(const Table& main, const Value& selection) {
@@ -169,6 +222,7 @@ class MeasurementSet {
   std::string path_;
   std::string column_;
   std::vector<Window> windows_;
+  std::unique_ptr<PhaseCentre> centre_;
   std::shared_ptr<const Table> open_;
   std::unique_ptr<ColumnWriter> writer_;
 };

@@ -32,21 +32,6 @@ void cache_a_piece(const Table& main) {
   }
 }
 
-/// Calls visit(first row, fields, descriptions) for pieces that cover the table.
-template <class Visit>
-void in_pieces(const Table& main, const Visit& visit) {
-  cache_a_piece(main);
-  const ScalarColumn<int> fields(main, "FIELD_ID");
-  const ScalarColumn<int> descriptions(main, "DATA_DESC_ID");
-  const int64_t rows = row_count(main);
-  for (int64_t first = 0; first < rows; first += kRowsInPiece) {
-    const casacore::Slicer piece(IPosition(1, first),
-                                 IPosition(1, std::min(kRowsInPiece, rows - first)));
-    visit(first, fields.getColumnRange(piece).tovector(),
-          descriptions.getColumnRange(piece).tovector());
-  }
-}
-
 void keep_usable_rows(const Table& main, const std::vector<uint64_t>& rows,
                       const std::vector<Window*>& owners) {
   if (rows.empty()) return;
@@ -70,15 +55,35 @@ void keep_usable_rows(const Table& main, const std::vector<uint64_t>& rows,
 
 }  // namespace
 
+void for_pieces(
+    const Table& main, bool from_the_end,
+    const std::function<bool(int64_t, const std::vector<int>&, const std::vector<int>&)>& visit) {
+  cache_a_piece(main);
+  const ScalarColumn<int> fields(main, "FIELD_ID");
+  const ScalarColumn<int> descriptions(main, "DATA_DESC_ID");
+  const int64_t rows = row_count(main);
+  for (int64_t done = 0; done < rows; done += kRowsInPiece) {
+    const int64_t count = std::min(kRowsInPiece, rows - done);
+    const int64_t first = from_the_end ? rows - done - count : done;
+    const casacore::Slicer piece(IPosition(1, first), IPosition(1, count));
+    if (!visit(first, fields.getColumnRange(piece).tovector(),
+               descriptions.getColumnRange(piece).tovector()))
+      return;
+  }
+}
+
 Census::Census(const Table& main) {
-  in_pieces(main, [&](int64_t first, const std::vector<int>& fields, const std::vector<int>& ids) {
-    for (size_t i = 0; i < fields.size(); ++i) {
-      Group& group = groups[fields[i]][ids[i]];
-      if (group.rows++ == 0) group.first_row = first + i;
-      ++rows_of_field[fields[i]];
-      ++rows_of_description[ids[i]];
-    }
-  });
+  for_pieces(main, false,
+             [&](int64_t first, const std::vector<int>& fields, const std::vector<int>& ids) {
+               for (size_t i = 0; i < fields.size(); ++i) {
+                 Group& group = groups[fields[i]][ids[i]];
+                 if (group.rows++ == 0) group.first_row = first + i;
+                 group.last_row = first + i;
+                 ++rows_of_field[fields[i]];
+                 ++rows_of_description[ids[i]];
+               }
+               return true;
+             });
 }
 
 std::map<int, Window> scan_rows(const Table& main, const Census& census, int field, int64_t part,
@@ -86,21 +91,24 @@ std::map<int, Window> scan_rows(const Table& main, const Census& census, int fie
   std::map<int, Window> windows;
   for (const auto& [id, group] : census.groups.at(field)) {
     windows[id].first_row = group.first_row;
+    windows[id].last_row = group.last_row;
     windows[id].all_rows = group.rows;
   }
   std::map<int, int64_t> seen;
-  in_pieces(main, [&](int64_t first, const std::vector<int>& fields, const std::vector<int>& ids) {
-    std::vector<uint64_t> rows;
-    std::vector<Window*> owners;
-    for (size_t i = 0; i < fields.size(); ++i) {
-      if (fields[i] != field) continue;
-      Window& window = windows.at(ids[i]);
-      if (seen[ids[i]]++ * parts / window.all_rows != part) continue;
-      (only_usable ? rows : window.rows).push_back(first + i);
-      owners.push_back(&window);
-    }
-    keep_usable_rows(main, rows, owners);
-  });
+  for_pieces(main, false,
+             [&](int64_t first, const std::vector<int>& fields, const std::vector<int>& ids) {
+               std::vector<uint64_t> rows;
+               std::vector<Window*> owners;
+               for (size_t i = 0; i < fields.size(); ++i) {
+                 if (fields[i] != field) continue;
+                 Window& window = windows.at(ids[i]);
+                 if (seen[ids[i]]++ * parts / window.all_rows != part) continue;
+                 (only_usable ? rows : window.rows).push_back(first + i);
+                 owners.push_back(&window);
+               }
+               keep_usable_rows(main, rows, owners);
+               return true;
+             });
   for (auto& [id, window] : windows) window.setup = read_setup(main, id);
   return windows;
 }

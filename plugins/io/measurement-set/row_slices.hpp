@@ -2,13 +2,16 @@
 
 #include <casacore/tables/Tables/ArrayColumn.h>
 #include <casacore/tables/Tables/RefRows.h>
+#include <casacore/tables/Tables/TableDesc.h>
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
 #include "feedhorn/error.hpp"
+#include "tables.hpp"
 
 namespace feedhorn::ms {
 
@@ -37,5 +40,25 @@ void read_cells(const casacore::Table& table, const std::string& column,
     std::copy_n(cells.data(), cells.size(), to);
   }
 }
+
+/// For a column that may be stored in either precision.
+template <class Single, class Double, class Wanted>
+void read_either(const Table& table, const std::string& column, const casacore::RefRows& rows,
+                 const casacore::IPosition& shape, Wanted* to) {
+  const casacore::DataType type = table.tableDesc().columnDesc(column).dataType();
+  const bool is_double = type == casacore::TpDouble || type == casacore::TpDComplex;
+  (is_double ? read_cells<Double, Wanted> : read_cells<Single, Wanted>)(table, column, rows, shape,
+                                                                        to);
+}
+
+inline casacore::IPosition cell_shape(const Setup& setup) {
+  return casacore::IPosition(2, static_cast<ssize_t>(setup.correlations.size()),
+                             static_cast<ssize_t>(setup.frequencies.size()));
+}
+
+/// Calls visit(first row, fields, descriptions) for pieces of the table while it returns true.
+void for_pieces(
+    const Table& main, bool from_the_end,
+    const std::function<bool(int64_t, const std::vector<int>&, const std::vector<int>&)>& visit);
 
 }  // namespace feedhorn::ms

@@ -3,68 +3,47 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 #include <cfloat>
 #include <cmath>
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <memory>
 #include <set>
 
 #include "common/ranks.hpp"
 #include "common/sky_text.hpp"
-#include "common/text.hpp"
+#include "reference.hpp"
+#include "selection_text.hpp"
 
 namespace feedhorn {
 namespace {
 
-/// The parallel hand that the user takes for Stokes I, or "".
-std::string lone_hand(const Value& words) {
-  const std::string word = words.items().size() == 1 ? upper_case(words.items()[0].text()) : "";
-  return word == "RR" || word == "LL" || word == "XX" || word == "YY" ? word : "";
+/// For files that hold visibilities, but in a format that no plugin reads.
+void refuse_known_formats(const std::string& path) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  std::string start(4, '\0');
+  if (fs::is_regular_file(path, ignored))
+    std::ifstream(path, std::ios::binary).read(start.data(), 4);
+  const auto refuse = [&](const char* what, const char* converter) {
+    throw BadInput(fmt::format(
+        "{}: it is {}, which cannot be read; convert it to UVFITS or a Measurement Set with {}",
+        path, what, converter));
+  };
+  if (start == "\x89HDF") refuse("an HDF5 file, such as UVH5", "pyuvdata");
+  if (fs::exists(path + "/visdata", ignored))
+    refuse("a MIRIAD data set", "its task fits, or pyuvdata");
+  if (fs::exists(path + "/ASDM.xml", ignored)) refuse("an ASDM", "importasdm in CASA");
 }
 
-/// "IQ" and "I,Q" are the same.
-std::vector<std::string> parse_stokes(const Value& words) {
-  if (!lone_hand(words).empty()) return {"I"};
-  std::vector<std::string> names;
-  for (const Value& word : words.items()) {
-    for (const unsigned char letter : word.text().empty() ? "?" : word.text()) {
-      const std::string name(1, static_cast<char>(std::toupper(letter)));
-      if (name.find_first_of("IQUV") != 0 || std::ranges::count(names, name) != 0) {
-        throw BadInput(fmt::format("stokes: expected each of I, Q, U and V at most once, got '{}'",
-                                   word.text()));
-      }
-      names.push_back(name);
-    }
+VisibilityFile open_visibilities(Host host, const std::string& path) {
+  try {
+    return host.open_file<VisibilityFile>(path);
+  } catch (const Error&) {
+    refuse_known_formats(path);
+    throw;
   }
-  return names;
-}
-
-/// Channels that a window lacks are left out, since windows differ in length.
-std::vector<int64_t> choose_channels(const Value& ranges, int64_t stored) {
-  std::set<int64_t> chosen;
-  for (int64_t c = 0; ranges.is_null() && c < stored; ++c) chosen.insert(c);
-  for (const Value& range : ranges.items()) {
-    const std::string& text = range.text();
-    const size_t dash = text.find_first_of("-~");
-    const auto number = [&](const std::string& digits) {
-      if (digits.empty() || digits.size() > 9 ||
-          digits.find_first_not_of("0123456789") != std::string::npos) {
-        throw BadInput(
-            fmt::format("channels: expected a number or a range such as 4-59, got '{}'", text));
-      }
-      return std::stoll(digits);
-    };
-    const int64_t first = number(text.substr(0, dash));
-    const int64_t last = dash == std::string::npos ? first : number(text.substr(dash + 1));
-    if (last < first) throw BadInput(fmt::format("channels: the range '{}' runs backwards", text));
-    for (int64_t c = first; c <= std::min(last, stored - 1); ++c) chosen.insert(c);
-  }
-  return {chosen.begin(), chosen.end()};
-}
-
-double separation(const Value& a, const Value& b) {
-  return std::hypot(
-      std::remainder(a["ra"].real() - b["ra"].real(), units::kTurn) * std::cos(a["dec"].real()),
-      a["dec"].real() - b["dec"].real());
 }
 
 class InputBuilder {
@@ -80,32 +59,27 @@ class InputBuilder {
     selection_.set("windows", parameters["spw"])
         .set("part", ranks_.rank)
         .set("parts", ranks_.count);
-    for (const char* key : {"field", "column", "ra", "dec", "frequency", "channel_width"}) {
+    for (const char* key : {"field", "ra", "dec", "frequency", "channel_width"}) {
       selection_.set(key, parameters[key]);
     }
   }
 
-  void add_file(const std::string& path) {
-    const auto file = host_.open_file<VisibilityFile>(path);
-    const Value summary = file.select(selection_);
-    if (!std::isfinite(summary["ra"].real()) ||
-        !(std::abs(summary["dec"].real()) <= 90.000001 * units::kDegree)) {
-      throw BadInput(path + ": the phase centre is no position on the sky");
-    }
-    int64_t position = 0;
-    for (const Value& window : summary["windows"].items())
-      add_window(path, file, position++, window);
-    longest_ = ranks_.reduced(longest_, FH_MAX);
-    if (first_.is_null()) {
+  void add_file(const std::string& path, const Value& column) {
+    const VisibilityFile file = open_visibilities(host_, path);
+    const Value summary = file.select(selection_.set("column", column));
+    if (!reference_) {
+      reference_ = std::make_unique<Reference>(host_, path, summary);
       first_ = summary;
       describe(path, summary);
     }
-    if ((summary["frame"].text() == "B1950") != (first_["frame"].text() == "B1950")) {
-      throw BadInput(path +
-                     ": its coordinates are for another equinox than those of the first input");
-    }
+    if (column.is_null()) expect_one_column(path, summary);
+    const auto [apart, rotation] = reference_->place(path, summary);
+    int64_t position = 0;
+    for (const Value& window : summary["windows"].items())
+      add_window(path, summary, window, {file, position++, window["rows"].integer(), rotation});
+    longest_ = ranks_.reduced(longest_, FH_MAX);
     // A hundredth of a fringe on the longest baseline.
-    if (const double apart = separation(summary, first_); apart * longest_ > 0.01) {
+    if (apart * longest_ > 0.01) {
       throw BadInput(fmt::format(
           "{}: its phase centre is {} from that of the first input; inputs must share one", path,
           angle_text(apart)));
@@ -115,9 +89,20 @@ class InputBuilder {
   Inputs finish() {
     shortest_ = ranks_.reduced(shortest_, FH_MIN);
     for (const char* key : {"source", "telescope", "observer", "frame", "ra", "dec", "start_time",
-                            "dish_diameter", "field", "column"}) {
+                            "dish_diameter", "site", "stored_north", "field", "column"}) {
       inputs_.header.set(key, first_[key]);
     }
+    for (const auto& [stored, window] : short_windows_) {
+      if (!any_channel_) {
+        throw BadInput(
+            fmt::format("{}: the selection is empty: it has only {} channels, counted from 0",
+                        window.first, stored));
+      }
+      host_.warn(fmt::format("{} has only {} channels, so it lacks {} of those named in channels=",
+                             window.first, stored, window.second));
+    }
+    if (reference_) inputs_.header.set("spectral_frame", reference_->spectral_frame());
+    if (!lines_.items().empty()) inputs_.header.set("rest_frequencies", lines_);
     if (uv_min_ > 0 || parameters_.has("uv_max")) origin_ += ", within uv_min and uv_max";
     inputs_.header.set("origin", origin_)
         .set("stokes", stokes_)
@@ -141,6 +126,25 @@ class InputBuilder {
     if (!selection_.has("field")) host_.warn("reading " + origin_ + "; choose another with field=");
   }
 
+  /// The default column is calibrated in one set and raw in another if only one has been corrected.
+  void expect_one_column(const std::string& path, const Value& summary) {
+    const std::string column = summary.has("column") ? summary["column"].text() : "";
+    default_columns_.try_emplace(column, path);
+    if (!default_columns_.contains("CORRECTED_DATA")) return;
+    const std::string& corrected = default_columns_["CORRECTED_DATA"];
+    if (default_columns_.contains("DATA")) {
+      throw BadInput(fmt::format(
+          "{} has CORRECTED_DATA, but {} has only DATA, which may be uncalibrated; give "
+          "column=DATA, or a column for each input, such as column=CORRECTED_DATA,DATA",
+          corrected, default_columns_["DATA"]));
+    }
+    if (default_columns_.contains("")) {
+      host_.warn(fmt::format(
+          "CORRECTED_DATA of {} is combined with the data of {}, which must be calibrated too",
+          corrected, default_columns_[""]));
+    }
+  }
+
   StokesFormula formula_for(const std::string& stokes, const std::vector<std::string>& correlations,
                             const std::string& where) const {
     const std::string hand = lone_hand(parameters_["stokes"]);
@@ -153,30 +157,26 @@ class InputBuilder {
                     stokes == "I" ? "; stokes=RR, LL, XX or YY takes one hand for I" : ""));
   }
 
-  void add_window(const std::string& path, const VisibilityFile& file, int64_t position,
-                  const Value& window) {
+  void add_window(const std::string& path, const Value& summary, const Value& window,
+                  InputWindow input) {
     const std::string where = fmt::format("{}, spw {}", path, window["id"].integer());
     const std::vector<Value>& stored = window["frequencies"].items();
     std::vector<std::string> correlations;
     for (const Value& name : window["correlations"].items()) correlations.push_back(name.text());
-    InputWindow input{file,
-                      position,
-                      window["rows"].integer(),
-                      {std::ssize(stored),
-                       std::ssize(correlations),
-                       choose_channels(parameters_["channels"], std::ssize(stored)),
-                       {},
-                       uv_min_,
-                       uv_max_},
-                      {}};
-    if (input.filter.channels.empty() ||
-        ranks_.reduced(static_cast<double>(input.rows), FH_MAX) == 0)
-      return;
+    const ChosenChannels chosen = choose_channels(parameters_["channels"], std::ssize(stored));
+    if (chosen.beyond > 0) short_windows_.try_emplace(std::ssize(stored), where, chosen.beyond);
+    if (chosen.present.empty()) return;
+    any_channel_ = true;
+    if (ranks_.reduced(static_cast<double>(input.rows), FH_MAX) == 0) return;
+    input.filter = {
+        std::ssize(stored), std::ssize(correlations), chosen.present, {}, uv_min_, uv_max_};
+    const double factor = reference_->frequency_factor(where, summary, window);
+    input.uvw_factor = 1 / factor;
     for (const std::string& name : stokes_)
       input.formulas.push_back(formula_for(name, correlations, where));
-    const double half_width = window["channel_width"].real() / 2;
+    const double half_width = factor * window["channel_width"].real() / 2;
     for (const int64_t channel : input.filter.channels) {
-      const double frequency = stored[channel].real();
+      const double frequency = factor * stored[channel].real();
       if (!(frequency > 0) || !std::isfinite(frequency + half_width)) {
         throw BadInput(fmt::format(
             "{}: channel {} is at {} Hz, and {} Hz wide; leave it out with channels=", where,
@@ -187,11 +187,15 @@ class InputBuilder {
       lowest_ = std::min(lowest_, frequency - half_width);
       highest_ = std::max(highest_, frequency + half_width);
       if (window["longest_baseline"].real() == 0) continue;  // all flagged
-      shortest_ =
-          std::min(shortest_, window["shortest_baseline"].real() * frequency / units::kLightSpeed);
-      longest_ =
-          std::max(longest_, window["longest_baseline"].real() * frequency / units::kLightSpeed);
+      shortest_ = std::min(shortest_, window["shortest_baseline"].real() * stored[channel].real() /
+                                          units::kLightSpeed);
+      longest_ = std::max(longest_, window["longest_baseline"].real() * stored[channel].real() /
+                                        units::kLightSpeed);
     }
+    const double line = window.has("rest_frequency") ? window["rest_frequency"].real() : 0;
+    const std::vector<double>& kept = input.filter.frequencies;
+    if (line > 0 && std::isfinite(line))
+      lines_.push_back(Value::list({(kept.front() + kept.back()) / 2, line}));
     if (input.rows > 0) inputs_.windows.push_back(std::move(input));
   }
 
@@ -202,6 +206,12 @@ class InputBuilder {
   double uv_min_, uv_max_;
   Value selection_;
   Value first_;
+  std::unique_ptr<Reference> reference_;
+  std::map<std::string, std::string> default_columns_;  ///< each with the first input that has it
+  /// By their number of channels: the first such window, and how many named channels it lacks.
+  std::map<int64_t, std::pair<std::string, int64_t>> short_windows_;
+  bool any_channel_ = false;
+  Value lines_;
   std::string origin_;  ///< which data these are, for messages
   Inputs inputs_;
   std::set<double> channels_;
@@ -213,7 +223,15 @@ class InputBuilder {
 
 Inputs open_inputs(Host host, const Value& parameters) {
   InputBuilder builder(host, parameters);
-  for (const Value& path : parameters["path"].items()) builder.add_file(path.text());
+  const std::vector<Value>& paths = parameters["path"].items();
+  const std::vector<Value>& columns = parameters["column"].items();
+  if (columns.size() > 1 && columns.size() != paths.size()) {
+    throw BadInput(
+        fmt::format("column: expected one name, or one for each of the {} inputs, got {}",
+                    paths.size(), columns.size()));
+  }
+  for (size_t i = 0; i < paths.size(); ++i)
+    builder.add_file(paths[i].text(), columns.empty() ? Value() : columns[i % columns.size()]);
   return builder.finish();
 }
 

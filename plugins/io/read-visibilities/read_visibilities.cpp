@@ -1,8 +1,11 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <future>
 #include <utility>
 
+#include "common/absurd_samples.hpp"
 #include "common/ranks.hpp"
 #include "feedhorn/stage.hpp"
 #include "inputs.hpp"
@@ -35,7 +38,10 @@ class ReadVisibilities : public Stage {
                             "Of each window, from 0, such as 4-27,36-59; by default all")
                 .list()
                 .optional(),
-            Parameter::text("column", "By default CORRECTED_DATA if there is one, else DATA")
+            Parameter::text(
+                "column",
+                "One, or one for each input; by default CORRECTED_DATA if there is one, else DATA")
+                .list()
                 .optional(),
             Parameter::text("stokes",
                             "Any of I, Q, U and V; or one of RR, LL, XX and YY, taken for I")
@@ -78,23 +84,19 @@ class ReadVisibilities : public Stage {
 
   void prepare(const Value& requests) override { bits_ = requested_bits(requests); }
 
+  /// Every rank stays until all are done, so that they can add up their counts.
   Next finish(const Outlet& outlet) override {
-    if (inputs_.windows.empty()) return Next::kDone;
-    if (!ahead_.valid()) read_ahead();
-    const Chunk chunk = [&] {
-      const Phase timer(context_.host, "waiting for the file");
-      return ahead_.get();
-    }();
-    const bool more = next_.window < std::ssize(inputs_.windows);
-    if (more) read_ahead();
-    emit(chunk, outlet);
-    next_.values_done += chunk.raw.rows * chunk.window->filter.stored_channels;
-    context_.host.progress(
-        "reading", static_cast<double>(next_.values_done) / static_cast<double>(stored_values_));
-    return more ? Next::kMore : Next::kDone;
+    if (has_more()) pass_on_a_chunk(outlet);
+    const Ranks ranks(context_.host);
+    if (ranks.reduced(has_more() ? 1 : 0, FH_MAX) > 0) return Next::kMore;
+    report_counts(ranks);
+    return Next::kDone;
   }
 
-  void rewind() override { next_ = {}; }
+  void rewind() override {
+    next_ = {};
+    counts_ = {};
+  }
 
  private:
   struct Chunk {
@@ -107,6 +109,40 @@ class ReadVisibilities : public Stage {
     int64_t window = 0, row = 0;
     int64_t values_done = 0;
   };
+
+  bool has_more() const { return ahead_.valid() || next_.window < std::ssize(inputs_.windows); }
+
+  void pass_on_a_chunk(const Outlet& outlet) {
+    if (!ahead_.valid()) read_ahead();
+    const Chunk chunk = [&] {
+      const Phase timer(context_.host, "waiting for the file");
+      return ahead_.get();
+    }();
+    if (has_more()) read_ahead();
+    emit(chunk, outlet);
+    next_.values_done += chunk.raw.rows * chunk.window->filter.stored_channels;
+    context_.host.progress(
+        "reading", static_cast<double>(next_.values_done) / static_cast<double>(stored_values_));
+  }
+
+  void report_counts(const Ranks& ranks) const {
+    const auto total = [&](int64_t count) {
+      return std::llround(ranks.reduced(static_cast<double>(count), FH_SUM));
+    };
+    const SampleCounts all{total(counts_.kept), total(counts_.one_hand),
+                           total(counts_.one_hand_rows), total(counts_.absurd)};
+    const Host host = context_.host;
+    host.record("one_hand_samples", all.one_hand);
+    host.record("absurd_samples", all.absurd);
+    if (all.absurd > 0) host.warn(absurd_samples_warning(all.absurd));
+    // Flags on one hand of scattered channels are ordinary, and the report has their count.
+    if (all.one_hand_rows == 0 && all.one_hand <= all.kept) return;
+    host.warn(fmt::format(
+        "{} of {} samples ({:.3g}%) are left out because only one of their two hands is good; "
+        "stokes=RR, LL, XX or YY images one hand",
+        all.one_hand, all.one_hand + all.kept,
+        100 * static_cast<double>(all.one_hand) / static_cast<double>(all.one_hand + all.kept)));
+  }
 
   void read_ahead() {
     const InputWindow& window = inputs_.windows[next_.window];
@@ -131,7 +167,12 @@ class ReadVisibilities : public Stage {
     next_.row = (next_.row + rows) % window.rows;
     if (next_.row == 0) ++next_.window;
     ahead_ = std::async(std::launch::async, [chunk] {
-      chunk.window->file.read(chunk.raw);
+      const InputWindow& input = *chunk.window;
+      input.file.read(chunk.raw);
+      input.rotation.apply(chunk.raw.uvw, chunk.raw.rows);
+      if (input.uvw_factor != 1) {
+        for (int64_t i = 0; i < 3 * chunk.raw.rows; ++i) chunk.raw.uvw[i] *= input.uvw_factor;
+      }
       return chunk;
     });
   }
@@ -146,7 +187,9 @@ class ReadVisibilities : public Stage {
     for (const StokesFormula& formula : chunk.window->formulas) {
       const Visibilities out{chunk.uvw, frequencies, device.tensor(DataType::complex(bits_), shape),
                              device.tensor(DataType::real(bits_), shape), stokes++};
-      if (form_stokes(context_, chunk.raw, filter, formula, out) > 0) outlet.emit(out.packet());
+      const SampleCounts counts = form_stokes(context_, chunk.raw, filter, formula, out);
+      counts_ += counts;
+      if (counts.kept > 0) outlet.emit(out.packet());
     }
   }
 
@@ -157,6 +200,7 @@ class ReadVisibilities : public Stage {
   uint64_t chunk_bytes_ = 0;
   int64_t stored_values_ = 0;
   Position next_;
+  SampleCounts counts_;
   std::future<Chunk> ahead_;
 };
 

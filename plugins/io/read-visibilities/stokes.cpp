@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <cmath>
 #include <complex>
+#include <mutex>
 
+#include "common/absurd_samples.hpp"
 #include "common/parallel.hpp"
 #include "feedhorn/units.hpp"
 
@@ -35,8 +36,14 @@ constexpr auto kRules = std::to_array<Rule>({
 });
 
 template <class Real>
-int64_t form(const Context& context, const fh_raw_rows& raw, const SampleFilter& filter,
-             StokesFormula formula, const Visibilities& out) {
+bool is_good(std::complex<Real> value, Real weight) {
+  return weight > 0 && std::isfinite(weight) && std::isfinite(value.real()) &&
+         std::isfinite(value.imag());
+}
+
+template <class Real>
+SampleCounts form(const Context& context, const fh_raw_rows& raw, const SampleFilter& filter,
+                  StokesFormula formula, const Visibilities& out) {
   using Complex = std::complex<Real>;
   const int64_t channels = std::ssize(filter.channels);
   // The field's convention: the mean of two hands weighs four times the lesser of them.
@@ -44,7 +51,7 @@ int64_t form(const Context& context, const fh_raw_rows& raw, const SampleFilter&
   const auto sign = static_cast<Real>(formula.sign);
   auto* all_values = out.values.data<Complex>();
   auto* all_weights = out.weights.data<Real>();
-  const auto form_row = [&](int64_t row) {
+  const auto form_row = [&](int64_t row, SampleCounts& counts, Real& largest) {
     const int64_t start = row * filter.stored_channels * filter.correlations;
     const Complex* stored = static_cast<const Complex*>(raw.values) + start;
     const Real* stored_weights = static_cast<const Real*>(raw.weights) + start;
@@ -52,31 +59,51 @@ int64_t form(const Context& context, const fh_raw_rows& raw, const SampleFilter&
     const double seconds = std::isfinite(uvw[2])
                                ? std::sqrt(uvw[0] * uvw[0] + uvw[1] * uvw[1]) / units::kLightSpeed
                                : NAN;
-    int64_t count = 0;
+    const int64_t kept_before = counts.kept;
+    bool has_first = false;
+    bool has_second = false;
     for (int64_t c = 0; c < channels; ++c) {
       const int64_t a = filter.channels[c] * filter.correlations + formula.first;
       const int64_t b = a - formula.first + formula.second;
       const Complex mean = (stored[a] + sign * stored[b]) * Real{0.5};
       const Real weight = weight_factor * std::min(stored_weights[a], stored_weights[b]);
       const double length = seconds * filter.frequencies[c];
-      const bool counts = stored_weights[a] > 0 && stored_weights[b] > 0 && std::isfinite(weight) &&
-                          std::isfinite(mean.real()) && std::isfinite(mean.imag()) &&
-                          length >= filter.uv_min && length <= filter.uv_max;
-      const Complex value = formula.over_i ? Complex(mean.imag(), -mean.real()) : mean;
-      all_values[row * channels + c] = counts ? value : Complex();
-      all_weights[row * channels + c] = counts ? weight : 0;
-      count += counts ? 1 : 0;
+      const bool in_range = length >= filter.uv_min && length <= filter.uv_max;
+      const int64_t at = row * channels + c;
+      if (stored_weights[a] > 0 && stored_weights[b] > 0 && is_good(mean, weight) && in_range) {
+        all_values[at] = formula.over_i ? Complex(mean.imag(), -mean.real()) : mean;
+        all_weights[at] = weight;
+        largest = std::max(largest, sample_size(mean, weight));
+        ++counts.kept;
+        continue;
+      }
+      all_values[at] = 0;
+      all_weights[at] = 0;
+      if (!in_range) continue;
+      const bool first = is_good(stored[a], stored_weights[a]);
+      const bool second = is_good(stored[b], stored_weights[b]);
+      counts.one_hand += first != second ? 1 : 0;
+      counts.absurd += first && second ? 1 : 0;
+      has_first |= first;
+      has_second |= second;
     }
-    return count;
+    counts.one_hand_rows += counts.kept == kept_before && has_first != has_second ? 1 : 0;
   };
-  std::atomic<int64_t> total = 0;
+  std::mutex mutex;
+  SampleCounts total;
+  bool all_safe = true;
   parallel_ranges(context.host.threads(), raw.rows, divide_up(1 << 15, channels),
                   [&](int64_t first, int64_t end, int /*thread*/) {
-                    int64_t count = 0;
-                    for (int64_t row = first; row < end; ++row) count += form_row(row);
-                    total += count;
+                    SampleCounts counts;
+                    Real largest = 0;
+                    for (int64_t row = first; row < end; ++row) form_row(row, counts, largest);
+                    const std::lock_guard lock(mutex);
+                    total += counts;
+                    all_safe = all_safe && largest <= kLargestSafeSample;
                   });
-  return total;
+  const int64_t dropped =
+      all_safe ? 0 : drop_absurd_samples(all_values, all_weights, raw.rows * channels);
+  return total += {.kept = -dropped, .absurd = dropped};
 }
 
 }  // namespace
@@ -102,8 +129,8 @@ std::optional<StokesFormula> find_hand(const std::string& hand,
   return StokesFormula{at, at, 1, false};
 }
 
-int64_t form_stokes(const Context& context, const fh_raw_rows& raw, const SampleFilter& filter,
-                    const StokesFormula& formula, const Visibilities& out) {
+SampleCounts form_stokes(const Context& context, const fh_raw_rows& raw, const SampleFilter& filter,
+                         const StokesFormula& formula, const Visibilities& out) {
   return raw.bits == 32 ? form<float>(context, raw, filter, formula, out)
                         : form<double>(context, raw, filter, formula, out);
 }

@@ -32,9 +32,24 @@ struct SampleFilter {
   double uv_min, uv_max;            ///< wavelengths
 };
 
-/// Fills `out.values` and `out.weights`, and returns how many samples have weight. A sample has
-/// none if either hand is flagged or not finite, or if it is outside the uv range.
-int64_t form_stokes(const Context& context, const fh_raw_rows& raw, const SampleFilter& filter,
-                    const StokesFormula& formula, const Visibilities& out);
+struct SampleCounts {
+  int64_t kept = 0;
+  int64_t one_hand = 0;       ///< left out although one of their two hands is good
+  int64_t one_hand_rows = 0;  ///< in which one hand is good in no channel, and the other in some
+  int64_t absurd = 0;         ///< left out because sums over them would overflow
+
+  SampleCounts& operator+=(const SampleCounts& more) {
+    kept += more.kept;
+    one_hand += more.one_hand;
+    one_hand_rows += more.one_hand_rows;
+    absurd += more.absurd;
+    return *this;
+  }
+};
+
+/// Fills `out.values` and `out.weights`. A sample has no weight if either hand is flagged or not
+/// finite, if it is absurdly large, or if it is outside the uv range.
+SampleCounts form_stokes(const Context& context, const fh_raw_rows& raw, const SampleFilter& filter,
+                         const StokesFormula& formula, const Visibilities& out);
 
 }  // namespace feedhorn

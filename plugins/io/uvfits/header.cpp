@@ -4,9 +4,13 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cmath>
 
+#include "common/text.hpp"
 #include "feedhorn/error.hpp"
+#include "feedhorn/units.hpp"
+#include "io/specsys.hpp"
 
 namespace feedhorn::uvfits {
 namespace {
@@ -21,34 +25,57 @@ int64_t count_card(const FitsFile& file, const std::string& key) {
 
 std::string without_projection(const std::string& name) { return name.substr(0, name.find('-')); }
 
-std::string frame_of(const FitsFile& file) {
-  const std::string system = file.text("RADESYS").value_or("");
-  if (system == "ICRS" || system == "icrs") return "ICRS";
-  const std::string equinox = file.text("EQUINOX").value_or(file.text("EPOCH").value_or(""));
-  const double year = file.number("EQUINOX").value_or(file.number("EPOCH").value_or(0));
-  return year == 1950 || equinox == "B1950" ? "B1950" : "J2000";
+/// Older versions of pyuvdata wrote PHSFRAME.
+frames::Cards cards_of(const FitsFile& file) {
+  frames::Cards cards = frames::Frame::cards_of(file);
+  cards.longitude = "RA";
+  cards.radesys = upper_case(file.text("PHSFRAME").value_or(cards.radesys));
+  return cards;
 }
 
 }  // namespace
 
-Header::Header(const FitsFile& file)
-    : groups(count_card(file, "GCOUNT")),
+std::optional<double> julian_day(std::string date) {
+  int year = 0;
+  int month = 0;
+  int day = 0;
+  int hour = 0;
+  int minute = 0;
+  double second = 0;
+  int status = 0;
+  if (fits_str2time(date.data(), &year, &month, &day, &hour, &minute, &second, &status) != 0 ||
+      month == 0)
+    return std::nullopt;
+  constexpr double kUnixEpoch = 2440587.5;
+  const std::chrono::sys_days midnight = std::chrono::year(year) / month / day;
+  return kUnixEpoch + static_cast<double>(midnight.time_since_epoch().count());
+}
+
+Header::Header(const FitsFile& file, std::string its_path)
+    : path(std::move(its_path)),
+      groups(count_card(file, "GCOUNT")),
       parameter_count(count_card(file, "PCOUNT")),
       source(file.text("OBJECT").value_or("")),
       telescope(file.text("TELESCOP").value_or("")),
       observer(file.text("OBSERVER").value_or("")),
-      frame(frame_of(file)) {
-  if (file.text("GROUPS") != "T" || file.number("NAXIS1") != 0) {
+      is_from_casacore(lower_case(file.text("ORIGIN").value_or("")).starts_with("casa")),
+      cards(cards_of(file)),
+      rest_frequency(file.number("RESTFRQ").value_or(file.number("RESTFREQ").value_or(0))),
+      observed_day_(julian_day(file.text("DATE-OBS").value_or(""))) {
+  if (file.text("GROUPS") != "T" || file.number("NAXIS1") != 0 || count_card(file, "NAXIS") < 2) {
     throw Unavailable("it has no random groups");
   }
 
+  std::string frequency_type;
   for (int64_t i = 2; i <= count_card(file, "NAXIS"); ++i) {
     const auto number = [&](const char* key, double fallback) {
       return file.number(fmt::format("{}{}", key, i)).value_or(fallback);
     };
     const Axis axis{count_card(file, fmt::format("NAXIS{}", i)), group_values, number("CRVAL", 0),
                     number("CDELT", 1), number("CRPIX", 1)};
-    std::string name = without_projection(file.text(fmt::format("CTYPE{}", i)).value_or(""));
+    const std::string type = file.text(fmt::format("CTYPE{}", i)).value_or("");
+    std::string name = without_projection(type);
+    if (name == "FREQ") frequency_type = type;
     if (name.empty() || name == "BAND") name = "IF";
     const bool indexed = name == "COMPLEX" || name == "STOKES" || name == "FREQ" || name == "IF";
     if (axis.length < 1 || axis.length > kMostValuesInGroup / group_values) {
@@ -69,6 +96,39 @@ Header::Header(const FitsFile& file)
         i - 1, file.number(fmt::format("PSCAL{}", i)).value_or(1),
         file.number(fmt::format("PZERO{}", i)).value_or(0));
   }
+  spectral_frame = spectral_frame_of(file, frequency_type);
+}
+
+std::string Header::spectral_frame_of(const FitsFile& file, const std::string& axis_type) const {
+  if (const std::string named = upper_case(file.text("SPECSYS").value_or("")); !named.empty())
+    return specsys_of(named);
+  if (axis_type.ends_with("-LSR")) return "LSRK";
+  if (axis_type.ends_with("-HEL")) return "BARYCENT";
+  // VELREF adds 256 for velocities in the radio convention.
+  constexpr std::array kByCode{"TOPOCENT", "LSRK",     "BARYCENT", "TOPOCENT",
+                               "LSRD",     "GEOCENTR", "SOURCE",   "GALACTOC"};
+  const int64_t code = count_card(file, "VELREF");
+  const std::optional<double> velocity = file.number("ALTRVAL");
+  const std::optional<double> pixel = file.number("ALTRPIX");
+  if (velocity && pixel && rest_frequency > 0) {
+    // AIPS gives the velocity of one channel in VELREF's frame, beside frequencies as observed.
+    constexpr double kSameVelocity = 300 / units::kLightSpeed;
+    const double beta = *velocity / units::kLightSpeed;
+    const double implied = code > 256 ? rest_frequency * (1 - beta) : rest_frequency / (1 + beta);
+    const Axis frequency = axis("FREQ");
+    const double stored = frequency.at(0) + (*pixel - 1) * frequency.step;
+    if (std::abs(stored / implied - 1) > kSameVelocity) return "TOPOCENT";
+  }
+  return code % 256 < std::ssize(kByCode) ? kByCode.at(code % 256) : "TOPOCENT";
+}
+
+double Header::reference_day(std::optional<double> of_array, double first_date) const {
+  if (of_array) return *of_array;
+  if (observed_day_) return *observed_day_;
+  // AIPS also writes the reference date as the zero of DATE.
+  constexpr double kEarliest = 2400000.5;
+  const double zero = parameter("DATE").zero();
+  return std::floor((zero > kEarliest ? zero : first_date) - 0.5) + 0.5;
 }
 
 RandomParameter Header::parameter(const std::string& name) const {

@@ -1,14 +1,25 @@
 // The primary header of a random-groups UVFITS file (AIPS Memo 117).
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "imaging/frames/frame.hpp"
 #include "io/fits/fits_file.hpp"
 
 namespace feedhorn::uvfits {
+
+/// A whole number from a parameter that may hold anything.
+inline int64_t whole(double value) {
+  return std::abs(value) < 1e15 ? static_cast<int64_t>(std::floor(value)) : -1;
+}
+
+/// Of the midnight that begins a FITS date.
+std::optional<double> julian_day(std::string date);
 
 struct Axis {
   int64_t length = 1;
@@ -28,6 +39,8 @@ class RandomParameter {
   }
   explicit operator bool() const { return !terms_.empty(); }
 
+  double zero() const { return terms_.empty() ? 0 : terms_[0].zero; }
+
   double of(const double* group) const {
     double sum = 0;
     for (const Term& term : terms_) sum += group[term.position] * term.scale + term.zero;
@@ -45,7 +58,7 @@ class RandomParameter {
 class Header {
  public:
   /// Throws Unavailable for other FITS files.
-  explicit Header(const FitsFile& file);
+  Header(const FitsFile& file, std::string its_path);
 
   bool has_axis(const std::string& name) const { return axes_.contains(name); }
   /// An absent axis has one element.
@@ -57,13 +70,24 @@ class Header {
   /// Why the data cannot be decoded, or "".
   std::string obstacle() const;
 
+  /// The Julian date that the times in tables count from.
+  double reference_day(std::optional<double> of_array, double first_date) const;
+
+  std::string path;
   int64_t groups;
   int64_t parameter_count;
   int64_t group_values = 1;
   bool ncp_coordinates = false;
-  std::string source, telescope, observer, frame;
+  std::string source, telescope, observer;
+  bool is_from_casacore;
+  frames::Cards cards;
+  double rest_frequency;       ///< or 0
+  std::string spectral_frame;  ///< as SPECSYS names it
 
  private:
+  std::string spectral_frame_of(const FitsFile& file, const std::string& axis_type) const;
+
+  std::optional<double> observed_day_;
   std::map<std::string, Axis> axes_;
   std::map<std::string, RandomParameter> parameters_;
   std::string oddity_;

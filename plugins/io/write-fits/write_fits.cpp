@@ -1,18 +1,23 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cmath>
 #include <map>
 #include <optional>
 
+#include "common/earlier_outputs.hpp"
 #include "common/ranks.hpp"
 #include "common/sky_text.hpp"
 #include "feedhorn/kinds.hpp"
+#include "feedhorn/output_files.hpp"
 #include "feedhorn/stage.hpp"
 #include "image_file.hpp"
+#include "imaging/frames/frame.hpp"
 
 namespace feedhorn {
 namespace {
 
-void write_axis(ImageHeader& cards, int axis, const char* type, double pixel, double value,
+void write_axis(ImageHeader& cards, int axis, const std::string& type, double pixel, double value,
                 double step, const char* unit) {
   const auto key = [&](const char* name) { return fmt::format("{}{}", name, axis); };
   cards.text(key("CTYPE"), type);
@@ -41,11 +46,10 @@ class WriteFits : public Stage {
     for (const Value& part : header_["parts"].items()) {
       for (const auto& [product, path] : files_of(part)) temporaries_[path] = host_.output(path);
     }
-    const std::string& frame = header_["frame"].text();
-    if (frame != "J2000" && frame != "ICRS" && frame != "B1950") {
-      host_.warn(fmt::format(
-          "the phase centre is in the frame {}, but is written as if it were J2000", frame));
-    }
+    // Every rank writes its own rows.
+    host_.service<OutputFiles>().require_shared(prefix_ + "-");
+    supersede_earlier(host_, prefix_, ".fits");
+    frame_ = frames::Frame::of_header(header_).cards();
     // With a GPU, the images of one part are copied here first.
     const uint64_t pixels = header_["size"].integer() * header_["size"].integer() / ranks_.count;
     const bool copied = header_["device"].text() != "cpu";
@@ -63,8 +67,9 @@ class WriteFits : public Stage {
       const int bits = image.type().bits;
       ImageHeader cards(bits, size, size);
       cards.text("BUNIT", part["products"][product].text());
-      write_coordinates(cards, part);
+      write_coordinates(cards, part, packet.meta);
       write_observation(cards, packet.meta);
+      cards.text("FHOWNER", owner_mark(prefix_, path));
       cards.history(command);
       const std::string header = cards.finished();
 
@@ -93,22 +98,33 @@ class WriteFits : public Stage {
     return files;
   }
 
-  void write_coordinates(ImageHeader& cards, const Value& part) const {
+  void write_coordinates(ImageHeader& cards, const Value& part, const Value& meta) const {
+    const double frequency = (meta.has("frequency") ? meta : part)["frequency"].real();
     const double pixel = header_["scale"].real() / units::kDegree;
     const double bandwidth = part["bandwidth"].real();
-    write_axis(cards, 1, "RA---SIN", part["centre_x"].real() + 1,
+    write_axis(cards, 1, fmt::format("{:-<5}SIN", frame_.longitude), part["centre_x"].real() + 1,
                right_ascension_degrees(header_["ra"].real()), -pixel, "deg");
-    write_axis(cards, 2, "DEC--SIN", part["centre_y"].real() + 1,
+    write_axis(cards, 2, fmt::format("{:-<5}SIN", frame_.latitude), part["centre_y"].real() + 1,
                header_["dec"].real() / units::kDegree, pixel, "deg");
-    write_axis(cards, 3, "FREQ", 1, part["frequency"].real(), bandwidth > 0 ? bandwidth : 1, "Hz");
+    write_axis(cards, 3, "FREQ", 1, frequency, bandwidth > 0 ? bandwidth : 1, "Hz");
     write_axis(cards, 4, "STOKES", 1,
                static_cast<double>(std::string("IQUV").find(part["stokes"].text()) + 1), 1, "");
-    const std::string& frame = header_["frame"].text();
-    cards.text("RADESYS", frame == "ICRS" ? "ICRS" : frame == "B1950" ? "FK4" : "FK5");
-    cards.number("EQUINOX", frame == "B1950" ? 1950 : 2000);
+    if (!frame_.radesys.empty()) cards.text("RADESYS", frame_.radesys);
+    if (frame_.equinox) cards.number("EQUINOX", *frame_.equinox);
     // The default is 0 at the north pole, which would turn the image round.
     cards.number("LONPOLE", 180);
-    cards.text("SPECSYS", "TOPOCENT");
+    write_spectral_frame(cards, frequency);
+  }
+
+  void write_spectral_frame(ImageHeader& cards, double frequency) const {
+    const std::string frame =
+        header_.has("spectral_frame") ? header_["spectral_frame"].text() : "TOPOCENT";
+    if (!frame.empty()) cards.text("SPECSYS", frame);
+    const std::vector<Value>& lines = header_["rest_frequencies"].items();
+    const auto nearest = std::ranges::min_element(lines, {}, [&](const Value& pair) {
+      return std::abs(pair.items().at(0).real() - frequency);
+    });
+    if (nearest != lines.end()) cards.number("RESTFRQ", nearest->items().at(1).real());
   }
 
   void write_observation(ImageHeader& cards, const Value& meta) const {
@@ -122,6 +138,9 @@ class WriteFits : public Stage {
       cards.text("DATE-OBS", iso_time(start));
       cards.number("MJD-OBS", std::floor(start) / units::kDay);
     }
+    const std::vector<Value>& site = header_["site"].items();
+    for (size_t i = 0; site.size() == 3 && i < 3; ++i)
+      cards.number(fmt::format("OBSGEO-{}", "XYZ"[i]), site[i].real());
     for (const auto& [key, name] :
          {std::pair("TELESCOP", "telescope"), {"OBSERVER", "observer"}, {"OBJECT", "source"}}) {
       cards.text(key, header_.has(name) ? header_[name].text() : "");
@@ -133,6 +152,7 @@ class WriteFits : public Stage {
   Ranks ranks_;
   std::string prefix_;
   Value header_;
+  frames::Cards frame_;
   std::map<std::string, std::string> temporaries_;
 };
 

@@ -1,0 +1,109 @@
+// Opening tables without disturbing whoever else has them open.
+#include <casacore/casa/Exceptions/Error.h>
+#include <casacore/casa/OS/Path.h>
+#include <casacore/casa/version.h>
+#include <casacore/tables/Tables/PlainTable.h>
+#include <casacore/tables/Tables/TableRecord.h>
+#include <fmt/core.h>
+
+#include <filesystem>
+
+#include "feedhorn/error.hpp"
+#include "subtable.hpp"
+#include "tables.hpp"
+
+namespace feedhorn::ms {
+namespace {
+
+using casacore::PlainTable;
+using casacore::TableLock;
+
+/// casacore keeps one object for each table in a process, and merges the locking that a second
+/// opener asks for into it. That would switch off the locking of a caller such as python-casacore,
+/// also for the tables that a selection refers to, so this puts it back.
+class KeptLocking {
+ public:
+  KeptLocking() {
+    for (const casacore::String& name : PlainTable::tableCache().getTableNames()) {
+      if (const PlainTable* table = PlainTable::tableCache()(name))
+        kept_.emplace_back(name, table->lockOptions());
+    }
+  }
+  KeptLocking(const KeptLocking&) = delete;
+  KeptLocking& operator=(const KeptLocking&) = delete;
+
+  ~KeptLocking() {
+    for (const auto& [name, locking] : kept_) {
+      // casacore has no call that sets the options.
+      if (const PlainTable* table = PlainTable::tableCache()(name))
+        const_cast<TableLock&>(table->lockOptions()) = locking;
+    }
+  }
+
+ private:
+  std::vector<std::pair<casacore::String, TableLock>> kept_;
+};
+
+/// casacore looks for an unknown storage manager in a library of its name, in lower case.
+void refuse_missing_manager(const std::string& message) {
+  const std::string lead = "Shared library ";
+  const size_t at = message.find(lead);
+  if (at == std::string::npos) return;
+  const size_t start = at + lead.size();
+  const std::string name = message.substr(start, message.find(' ', start) - start);
+  const std::string cause =
+      fmt::format("it needs the storage manager {}, which the installed casacore {} lacks", name,
+                  CASACORE_VERSION);
+  if (name != "antennapairstman" && name != "uvwstman" && name != "stokesistman") {
+    throw BadInput(cause +
+                   "; put that manager's library on LD_LIBRARY_PATH, or copy the set with a "
+                   "program that has it");
+  }
+  throw BadInput(cause +
+                 ". That is DP3's compressed metadata: build Feedhorn with casacore 3.7.1 or "
+                 "later, or copy the set with DP3 and msout.antennacompression=false "
+                 "msout.uvwcompression=false msout.scalarflags=false");
+}
+
+template <class Open>
+Table without_a_lock(const Open& open) {
+  const KeptLocking kept;
+  try {
+    return open(TableLock(TableLock::NoLocking));
+  } catch (const casacore::AipsError& error) {
+    refuse_missing_manager(error.what());
+    throw;
+  }
+}
+
+}  // namespace
+
+std::string literal_name(const std::string& path) {
+  std::string name = std::filesystem::absolute(path);
+  if (casacore::Path(name).expandedName() != casacore::Path(name).originalName())
+    throw BadInput("casacore would expand a $ or ~ in its path; rename the folder");
+  return name;
+}
+
+std::shared_ptr<const Table> open_table(const std::string& path) {
+  return std::make_shared<Table>(without_a_lock(
+      [&](const TableLock& lock) { return Table(literal_name(path), lock, Table::Old); }));
+}
+
+Table open_subtable(const Table& main, const char* name) {
+  const casacore::TableRecord& keywords = main.keywordSet();
+  if (!keywords.isDefined(name))
+    throw BadInput(fmt::format("it is no Measurement Set: it has no {} table", name));
+  return without_a_lock([&](const TableLock& lock) { return keywords.asTable(name, lock); });
+}
+
+Table row_holder(const Table& main, const char* name, int64_t row) {
+  Table table = open_subtable(main, name);
+  if (row < 0 || row >= static_cast<int64_t>(table.nrow())) {
+    throw BadInput(
+        fmt::format("the data refer to row {} of {}, which has {} rows", row, name, table.nrow()));
+  }
+  return table;
+}
+
+}  // namespace feedhorn::ms
