@@ -8,6 +8,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from driver import results
+from folded_pulses import fold
 from numpy.testing import assert_allclose, assert_array_equal
 from pulsar_files import (
     DAY,
@@ -60,11 +61,6 @@ def folded(values, turns, bins):
     return sums.transpose(1, 2, 0) / np.bincount(index, minlength=bins)
 
 
-def fold(program, **variables):
-    report = program.run("fold", **variables)
-    return report, Archive(program.folder / "folded.ar")
-
-
 def assert_profiles(archive, row, wanted):
     assert (
         abs(archive.profiles[row] - wanted) <= archive.steps[row] + 3e-6 * abs(wanted).max()
@@ -93,7 +89,9 @@ def test_coherent_dedispersion_is_overlap_save(on_device, parts, sides, width, s
     values = codes @ [1, 1j] if parts == 2 else codes[..., 0]
     wanted = coherency(overlap_save(values, width, 7, split, plan["fft_length"], *plan["overlap"]))
     assert_allclose(found, wanted[..., :: -int(width)], atol=3e-6 * wanted.max())
-    assert (header["tstart"] - DAY) * 86400e6 == pytest.approx(plan["overlap"][0] * split, abs=0.7)
+    # An output sample keeps the middle of its first input sample, which lasts 1 or 0.5 us.
+    edge = (plan["overlap"][0] - 0.5) * split + parts / 4
+    assert (header["tstart"] - DAY) * 86400e6 == pytest.approx(edge, abs=0.7)
     assert header["fch1"] == pytest.approx(401.5 - 0.5 / split)
     assert report["backends"]["fft"]["calls"] > 0
 
@@ -118,7 +116,8 @@ def test_the_pulse_is_restored_whatever_the_chunks(on_device, width, channels):
 def test_voltages_fold_as_their_products_do(on_device, period, bins):
     codes = random_codes((1, 30000, 2, 2))
     (on_device.folder / "a").write_bytes(dada_bytes(codes, BASIS="Circular"))
-    wanted = folded(coherency(codes @ [1, 1j]), (np.arange(30000) * 1e-6 + 864e-10) / period, bins)
+    times = (np.arange(30000) + 0.5) * 1e-6 + 864e-10
+    wanted = folded(coherency(codes @ [1, 1j]), times / period, bins)
     aa, bb, cr, ci = wanted
     stage = {"plugin": "fold", "period": period, "nbin": bins, "epoch": "59999.999999999999"}
     reader, writer = (
@@ -156,7 +155,7 @@ def test_spectra_fold_with_acceleration_weights_and_gaps(on_device):
         products="intensity",
         chunk=333,
     )
-    times = (slots[:, None] * 0.5 + np.arange(500) * 1e-3).ravel()
+    times = (slots[:, None] * 0.5 + (np.arange(500) + 0.5) * 1e-3).ravel()
 
     def turns(time):
         return (time - 2.75 - accel * (time - 2.75) ** 2 / (2 * 299792458)) / period
@@ -202,7 +201,7 @@ def test_a_polyco_gives_phase_dm_and_epochs(feedhorn):
     def turns(time):
         return 0.25 + 200 * time + 100 * (time / 60) ** 2
 
-    assert_profiles(archive, 0, folded(codes, turns(np.arange(20000) * 1.0001e-4), 8))
+    assert_profiles(archive, 0, folded(codes, turns((np.arange(20000) + 0.5) * 1.0001e-4), 8))
     assert archive.header["DM"] == 10
     epoch, block = archive.rows["OFFS_SUB"][0], archive.polyco[0]
     assert turns(epoch) == pytest.approx(round(turns(epoch)), abs=1e-8)
@@ -210,14 +209,6 @@ def test_a_polyco_gives_phase_dm_and_epochs(feedhorn):
     stored = Fraction(block["REF_PHS"]) + 60 * minutes * Fraction(block["REF_F0"])
     stored += sum(Fraction(c) * minutes**k for k, c in enumerate(block["COEFF"]))
     assert float(stored - 123456789012) == pytest.approx(turns(epoch), abs=1e-8)
-
-
-@pytest.mark.parametrize(("site", "warnings"), [("1", 0), ("GBT", 0), ("7", 1), ("ao", 1)])
-def test_a_polyco_for_another_site_is_noticed(feedhorn, site, warnings):
-    (feedhorn.folder / "a").write_bytes(sigproc_bytes(random_codes((2000, 1, 8)) + 128))
-    (feedhorn.folder / "polyco.dat").write_text(POLYCO.replace("gbt", site), encoding="utf-16")
-    report, _ = fold(feedhorn, input="a", polyco="polyco.dat", nbin=2)
-    assert [("is from GBT, but" in text) for text in report["warnings"]] == [True] * warnings
 
 
 def test_downsampling_and_bytes(on_device):
@@ -242,7 +233,7 @@ def test_downsampling_and_bytes(on_device):
     wanted = codes[:4998].reshape(714, 7, 2, 4, 3).mean(axis=(1, 4))[..., ::-1]
     assert_allclose(found, wanted, rtol=1e-6)
     assert (header["fch1"], header["foff"], header["tsamp"]) == (1510, -3, pytest.approx(7e-3))
-    assert (header["tstart"] - DAY) * 86400 == pytest.approx(3e-3, abs=1e-6)
+    assert header["tstart"] == DAY
     scaled = 128 + 16 * (wanted - wanted.mean(axis=0)) / wanted.std(axis=0)
     assert_allclose(read_sigproc(on_device.folder / "8.fil")[1], scaled, atol=0.501)
 
@@ -335,19 +326,20 @@ def test_values_that_are_not_finite_get_no_weight(on_device):
 @pytest.mark.parametrize(
     ("variables", "cause"),
     [
-        ({}, "one of period, polyco and par"),
+        ({"dm": 0}, "one of period, polyco and par"),
         ({"period": 1, "polyco": "good"}, "one of period, polyco and par"),
         ({"polyco": "good", "accel": 3}, "go with period"),
+        ({"period": 1}, "no DM is known"),
         ({"polyco": "late"}, "late: no polyco covers MJD 60000.0"),
         ({"polyco": "cut"}, "cut: line 2"),
         ({"polyco": "none"}, "none: No such file"),
-        ({"par": "good"}, "needs the program tempo2"),
-        ({"period": 1, "epoch": "noon"}, "'noon'"),
-        ({"period": 1e-6}, "less than two samples"),
+        ({"par": "good", "dm": 0}, "needs the program tempo2"),
+        ({"period": 1, "dm": 0, "epoch": "noon"}, "'noon'"),
+        ({"period": 1e-6, "dm": 0}, "less than two samples"),
         ({"period": 1, "dm": 900}, "too short"),
         ({"period": 1, "dm": 9, "fft_length": 512}, "fft_length must be"),
-        ({"period": 1, "nchan": 3}, "cannot be split into 3"),
-        ({"period": 1, "products": "stokes"}, "too little"),
+        ({"period": 1, "dm": 0, "nchan": 3}, "cannot be split into 3"),
+        ({"period": 1, "dm": 0, "products": "stokes"}, "too little"),
     ],
 )
 def test_bad_requests_are_refused(feedhorn, variables, cause):

@@ -1,28 +1,14 @@
-"""Real pulsar files against their recorded values, and archives against PSRCHIVE and tempo2."""
+"""Real pulsar files against their recorded values."""
 
 import json
-import os
-import shutil
 import subprocess
 import sys
-from decimal import Decimal
-from pathlib import Path
 
 import numpy as np
 import pytest
-from astropy.io import fits
 from driver import results
 from numpy.testing import assert_allclose, assert_array_equal
-from pulsar_files import (
-    DAY,
-    Archive,
-    as_codes,
-    coherency,
-    dada_bytes,
-    filterbank_of,
-    pulsar_voltages,
-    sigproc_bytes,
-)
+from pulsar_files import Archive, coherency, filterbank_of
 
 
 @pytest.fixture
@@ -33,22 +19,6 @@ def folder(test_data):
 @pytest.fixture
 def expected(folder):
     return json.loads((folder / "expected.json").read_text())
-
-
-def need(program, name):
-    """FEEDHORN_PSRCHIVE may name the prefix of an installation."""
-    prefix = os.environ.get("FEEDHORN_PSRCHIVE")
-    if prefix:
-        program.environment["PATH"] = f"{os.environ['PATH']}:{prefix}/bin"
-        program.environment["TEMPO2"] = str(Path(prefix) / "share" / "tempo2")
-    if not shutil.which(name, path=program.environment["PATH"]):
-        pytest.skip(f"{name} is not installed")
-
-
-def tool(program, name, *words):
-    return subprocess.check_output(
-        [name, *words], cwd=program.folder, env=program.environment, text=True
-    )
 
 
 def assert_sums(codes, wanted):
@@ -96,6 +66,7 @@ def test_real_time_series(on_device, folder, expected):
         "fold",
         input=folder / "GBT_J1807-0847.dat",
         period=wanted["topocentric_period_s"],
+        epoch="59313.309837975288889",  # the middle of the first sample
         nbin=256,
         subint="1h",
     )
@@ -121,63 +92,3 @@ def test_the_reference_simulation(on_device, folder, band):
     assert height == pytest.approx(truth["peak_i_over_noise_i"], rel=0.1)
     assert phase == pytest.approx(truth["peak_phase"], abs=1 / 256)
     assert_allclose(fractions, list(truth["stokes_over_i"].values()), atol=0.02)
-
-
-def write_template(folder, bins, duty):
-    """The archive, with every profile replaced by a Gaussian at phase 0."""
-    turns = ((np.arange(bins) + 0.5) / bins + 0.5) % 1 - 0.5
-    with fits.open(folder / "folded.ar") as units:
-        units["SUBINT"].data["DATA"][:] = 30000 * np.exp(-4 * np.log(2) * (turns / duty) ** 2)
-        units["SUBINT"].header["DM"] = 0
-        units.writeto(folder / "template.ar")
-
-
-@pytest.mark.parametrize("width", [1.0, -1.0])
-def test_psrchive_opens_and_times_the_archive(feedhorn, width):
-    need(feedhorn, "psrstat")
-    period, phase, duty, start = 0.0015581, 0.3, 0.02, 43210.123456789
-    voltages = pulsar_voltages(4, 1 << 18, width, 10, period, phase, duty, peak=10)
-    (feedhorn.folder / "a").write_bytes(
-        dada_bytes(as_codes(voltages, 8), width=width, UTC_START="2023-02-25-12:00:10.123456789")
-    )
-    report = feedhorn.run("fold", input="a", dm=10, period=period, nbin=256, subint="70ms")
-    facts = tool(
-        feedhorn, "psrstat", "-Qq", "-c", "nsubint,nchan,npol,nbin,dm,bw,state", "folded.ar"
-    )
-    assert facts.split() == ["4", "4", "4", "256", "10", str(4 * int(width)), "Coherence"]
-    best = tool(feedhorn, "pdmp", "-g", "/null", "folded.ar").split("Best S/N =")[1].split()[0]
-    assert float(best) == pytest.approx(results(report, "plot-profiles")["snr"], rel=0.03)
-
-    write_template(feedhorn.folder, 256, duty)
-    for scrunch, count in ("-Fp", 4), ("-FTp", 1):
-        lines = tool(
-            feedhorn, "pat", "-j", scrunch[1:], "-f", "tempo2", "-s", "template.ar", "folded.ar"
-        )
-        arrivals = [line.split() for line in lines.splitlines() if "folded.ar" in line]
-        assert len(arrivals) == count
-        for _, frequency, mjd, *_ in arrivals:
-            turns = (float((Decimal(mjd) - DAY) * 86400) - start) / period - phase
-            assert float(frequency) == 400
-            assert abs(turns - round(turns)) * period < 1e-6
-
-
-@pytest.mark.parametrize(("units", "telescope"), [("TCB", "MeerKAT"), ("TDB", "GBT")])
-def test_epochs_from_a_par_file_leave_no_residual_in_tempo2(feedhorn, units, telescope):
-    need(feedhorn, "tempo2")
-    par = "PSRJ J0000+0000\nRAJ 00:00:00\nDECJ 00:00:00\nF0 20\nPEPOCH 58000\nDM 12.5\n"
-    par += f"UNITS {units}\nTZRMJD 58000\nTZRFRQ 1400\nTZRSITE gbt\n"
-    (feedhorn.folder / "my pulsar.par").write_text(par)
-    (feedhorn.folder / "a.par").write_text(par)
-    data = sigproc_bytes(np.zeros((400000, 1, 1)), tstart=58107.5, tsamp=0.02, telescope_id=0)
-    (feedhorn.folder / "a").write_bytes(data)
-    feedhorn.refuses("run", "fold", input="a", par="my pulsar.par", saying="give telescope=")
-    feedhorn.run("fold", input="a", par="my pulsar.par", telescope=telescope, subint="20min")
-    archive = Archive(feedhorn.folder / "folded.ar")
-    assert archive.header["DM"] == 12.5
-    epochs = [Decimal("58107.5") + Decimal(time) / 86400 for time in archive.rows["OFFS_SUB"]]
-    lines = [f" a 1500 {epoch:.15f} 1 {telescope.lower()}\n" for epoch in epochs]
-    (feedhorn.folder / "a.tim").write_text("FORMAT 1\n" + "".join(lines))
-    tool(feedhorn, "tempo2", "-nofit", "-residuals", "-f", "a.par", "a.tim")
-    residuals = np.loadtxt(feedhorn.folder / "residuals.dat")[:, 1]
-    assert len(residuals) == 7
-    assert np.ptp(residuals) < 1e-7

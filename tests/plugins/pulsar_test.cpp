@@ -10,7 +10,7 @@
 #include "embedded_host.hpp"
 #include "pulsar/common/polyco.hpp"
 #include "pulsar/kernels/convolver.hpp"
-#include "pulsar/kernels/kernels.hpp"
+#include "pulsar/kernels/statistics.hpp"
 
 namespace feedhorn::pulsar {
 namespace {
@@ -233,6 +233,62 @@ TEST_P(TimingKernels, DetectAndFold) {
   add_voltages(context, input, {{0, kCount}, bin_of.data(), kBins}, sums.data());
   for (size_t i = 0; i < sums.size(); ++i) wanted[i % wanted.size()] -= sums[i];
   EXPECT_THAT(wanted, testing::Each(0.0));
+}
+
+TEST_P(TimingKernels, MeasureCellsAndSumBands) {
+  constexpr int64_t kChannels = 21;
+  constexpr int64_t kSamples = 200;
+  const std::vector<uint8_t> bytes = random_bytes(4 * kChannels * kSamples);
+  const Spectra spectra{bytes.data(), 0, kSamples, kChannels, 4, 2, {8, Encoding::kUnsigned}};
+  std::vector<float> floats(bytes.size());
+  unpack(context, voltages_of(bytes, kChannels, kSamples, 2, 2, {8, Encoding::kSigned}),
+         floats.data());
+  const Voltages voltages{reinterpret_cast<const uint8_t*>(floats.data()),
+                          0,
+                          kSamples,
+                          kChannels,
+                          2,
+                          2,
+                          {},
+                          4 * kSamples,
+                          2,
+                          2 * kSamples};
+  const CellGrid grid{{5, 190}, 30, 70};
+  const auto check = [&](const auto& view, const auto& intensity) {
+    std::vector<float> found(2 * grid.cells() * kChannels);
+    measure_cells(context, view, grid, found.data());
+    for (int64_t i = 0; i < grid.cells() * kChannels; ++i) {
+      const int64_t cell = i / kChannels;
+      const auto count = static_cast<double>(grid.end(cell) - grid.first(cell));
+      double mean = 0;
+      double square = 0;
+      for (int64_t time = grid.first(cell); time < grid.end(cell); ++time) {
+        mean += intensity(time, i % kChannels) / count;
+        square += std::pow(intensity(time, i % kChannels), 2) / count;
+      }
+      ASSERT_NEAR(found[i + cell * kChannels], mean, 1e-5 * mean);
+      ASSERT_NEAR(found[i + (cell + 1) * kChannels], square - mean * mean, 1e-5 * square);
+    }
+  };
+  check(spectra, [&](int64_t time, int64_t channel) { return spectra.intensity(time, channel); });
+  check(voltages, [&](int64_t time, int64_t channel) {
+    const auto it = coherency(voltages.series(channel, 0)[time], voltages.series(channel, 1)[time]);
+    return it[0] + it[1];
+  });
+
+  const std::vector<float> levels(kChannels, 255);
+  std::vector<float> factors(grid.cells() * kChannels);
+  for (size_t i = 0; i < factors.size(); ++i) factors[i] = static_cast<float>(i % 4);
+  const std::array<int32_t, 3> starts{0, 3, kChannels};
+  std::vector<float> sums(2 * grid.times.count);
+  sum_bands(context, spectra, grid, {levels.data(), factors.data(), starts.data(), 2}, sums.data());
+  for (int64_t time = 0; time < grid.times.count; ++time) {
+    for (int64_t c = 0; c < kChannels; ++c) {
+      sums[2 * time + (c < 3 ? 0 : 1)] -=
+          factors[(time + 30) / 70 * kChannels + c] * (spectra.intensity(time + 5, c) - 255);
+    }
+  }
+  EXPECT_THAT(sums, testing::Each(0.0F));
 }
 
 INSTANTIATE_TEST_SUITE_P(, TimingKernels, testing::ValuesIn(hwy::SupportedAndGeneratedTargets()),

@@ -8,6 +8,7 @@
 #include "pulsar/common/gather.hpp"
 #include "pulsar/common/par_file.hpp"
 #include "pulsar/dedisp/first_sample.hpp"
+#include "pulsar/fold/flagging/flagger.hpp"
 #include "pulsar/fold/phase_choice.hpp"
 #include "pulsar/fold/profile_sums.hpp"
 #include "pulsar/fold/profiles.hpp"
@@ -40,7 +41,10 @@ class Fold : public Stage {
              .optional(),
          Parameter::choice("products", {"auto", "intensity", "coherency", "stokes"},
                            "auto keeps all that the input has")
-             .by_default("auto")});
+             .by_default("auto"),
+         mask_parameter(),
+         Parameter::boolean("flag", "Leave out interference, and take off slow baselines")
+             .by_default(true)});
     return {.name = "fold",
             .summary = "Folds voltages, a filterbank or a time series into sub-integrations",
             .device = FEEDHORN_DEVICE,
@@ -54,6 +58,7 @@ class Fold : public Stage {
 
   StagePlan configure(const std::vector<Value>& inputs) override {
     input_ = input_of(inputs[0], {kind::kVoltages, kind::kFilterbank});
+    mask_ = Mask(context_.host, parameters_["mask"], input_);
     const double offset = first_sample_offset(inputs[0], input_);
     folding_.model = chosen_phase_model(context_.host, parameters_, input_, offset);
     Observation& output = folding_.observation = unpacked(input_);
@@ -76,13 +81,16 @@ class Fold : public Stage {
     step_samples_ = step_samples(period);
     folding_.step = static_cast<double>(step_samples_) * input_.sample_time;
     phases_ = std::make_unique<PhaseTable>(context_, folding_.model, input_);
-    sums_ = std::make_unique<ProfileSums>(
-        context_, input_.is_voltages() ? unpacked(input_) : input_, folding_.bins);
+    folded_ = input_.is_voltages() ? unpacked(input_) : input_;
+    sums_ = std::make_unique<ProfileSums>(context_, folded_, folding_.bins);
+    rewind();
     context_.host.record("period_s", period);
     context_.host.record("dm", folding_.dm);
     context_.host.record("nbin", folding_.bins);
     context_.host.record("subint_s", static_cast<double>(subint_samples_) * input_.sample_time);
-    return {.header = folding_.header(), .memory_bytes = 3 * sums_->bytes(), .repeatable = true};
+    return {.header = folding_.header(),
+            .memory_bytes = 3 * sums_->bytes() + flagger_->bytes(),
+            .repeatable = true};
   }
 
   void prepare(const Value& requests) override {
@@ -91,28 +99,13 @@ class Fold : public Stage {
   }
 
   void process(int /*input*/, const Packet& packet, const Outlet& outlet) override {
-    const Share all = samples_in(input_, packet);
-    const Packet data = input_.is_voltages() ? unpacked(context_, input_, packet) : packet;
-    for (int64_t first = all.first; first < all.end();) {
-      const int64_t number = first / subint_samples_;
-      if (number != open_.number) end_subint(outlet);
-      if (first >= open_.step_end && open_.samples > 0)
-        emit(sums_->means(map_, subint_samples_), true, outlet);
-      open_.number = number;
-      open_.step_end =
-          number * subint_samples_ +
-          std::min(subint_samples_, round_up(first % subint_samples_ + 1, step_samples_));
-      const Share part{first, std::min(all.end(), open_.step_end) - first};
-      sums_->add(data, part, *phases_);
-      open_.samples += part.count;
-      open_.moment +=
-          static_cast<double>(part.count) * static_cast<double>(part.first + part.end() - 1) / 2;
-      first = part.end();
-    }
+    flagger_->add(input_.is_voltages() ? unpacked(context_, input_, packet) : packet,
+                  folder(outlet));
   }
 
   Next finish(const Outlet& outlet) override {
-    end_subint(outlet);
+    flagger_->flush(folder(outlet));
+    end_subint(outlet, true);
     if (subints_ == 0) {
       throw BadInput(input_.origin +
                      ": no sample is left to fold: the data are lost, or shorter "
@@ -130,6 +123,7 @@ class Fold : public Stage {
           fmt::format("{} of the {} bins got no sample, and hold the mean", empty, hits_.size()));
     }
     const double seconds = static_cast<double>(samples_) * input_.sample_time;
+    flagger_->record().report(host);
     host.record("subints", subints_);
     host.record("samples", samples_);
     host.record("hits", Value::list({std::ranges::min(hits_), std::ranges::max(hits_)}));
@@ -142,6 +136,8 @@ class Fold : public Stage {
   void rewind() override {
     subints_ = samples_ = 0;
     hits_.clear();
+    flagger_ = std::make_unique<Flagger>(context_, folded_, folding_.model, folding_.dm, mask_,
+                                         parameters_["flag"].boolean());
   }
 
  private:
@@ -151,6 +147,31 @@ class Fold : public Stage {
     int64_t number = 0, samples = 0, step_end = 0;
     double moment = 0;  ///< the sum of its samples' numbers
   };
+
+  Flagger::Sink folder(const Outlet& outlet) {
+    return [this, &outlet](const Packet& packet, Share samples, const Cleaning& cleaning) {
+      fold(packet, samples, cleaning, outlet);
+    };
+  }
+
+  void fold(const Packet& packet, Share all, const Cleaning& cleaning, const Outlet& outlet) {
+    for (int64_t first = all.first; first < all.end();) {
+      const int64_t number = first / subint_samples_;
+      if (number != open_.number) end_subint(outlet, false);
+      if (first >= open_.step_end && open_.samples > 0)
+        emit(sums_->means(map_, subint_samples_), Value::map({{"partial", true}}), outlet);
+      open_.number = number;
+      open_.step_end =
+          number * subint_samples_ +
+          std::min(subint_samples_, round_up(first % subint_samples_ + 1, step_samples_));
+      const Share part{first, std::min(all.end(), open_.step_end) - first};
+      sums_->add(packet, part, *phases_, cleaning);
+      open_.samples += part.count;
+      open_.moment +=
+          static_cast<double>(part.count) * static_cast<double>(part.first + part.end() - 1) / 2;
+      first = part.end();
+    }
+  }
 
   double period_at(int64_t sample) const {
     const Mjd time = input_.time_of(static_cast<double>(sample));
@@ -210,7 +231,7 @@ class Fold : public Stage {
     return whole;
   }
 
-  void end_subint(const Outlet& outlet) {
+  void end_subint(const Outlet& outlet, bool last) {
     if (open_.samples == 0) return;
     const Phase timer(context_.host, "ending sub-integrations");
     const MeanProfiles means = sums_->means(map_, subint_samples_);
@@ -223,18 +244,20 @@ class Fold : public Stage {
     hits_.resize(folding_.bins);
     std::transform(hits_.begin(), hits_.end(), means.hits.data<double>(), hits_.begin(),
                    std::plus());
-    emit(means, false, outlet);
+    Value meta = Value::map();
+    if (last && flagger_->is_active()) meta.set(kFlagMap, flagger_->record().map().value());
+    emit(means, meta, outlet);
     open_ = {};
   }
 
-  void emit(const MeanProfiles& means, bool partial, const Outlet& outlet) const {
+  void emit(const MeanProfiles& means, const Value& meta, const Outlet& outlet) const {
     const int64_t channels = input_.channels();
     Packet packet;
     packet.set("profiles",
                whole_band(means.profiles, {map_.outputs, channels, folding_.bins}, map_.outputs));
     packet.set("weights", whole_band(means.weights, {channels}, 1)).set("hits", means.hits);
     const auto samples = static_cast<double>(open_.samples);
-    if (partial) packet.meta.set("partial", true);
+    packet.meta = meta;
     packet.meta.set("middle",
                     input_.time_of(open_.moment / samples) - folding_.observation.beginning());
     packet.meta.set("duration", samples * input_.sample_time);
@@ -244,12 +267,14 @@ class Fold : public Stage {
   Context context_;
   Ranks ranks_;
   Value parameters_;
-  Observation input_;
+  Observation input_, folded_;  ///< the second with voltages unpacked
+  Mask mask_;
   Folding folding_;
   ProductMap map_;
   int64_t subint_samples_ = 0, step_samples_ = 0;
   std::unique_ptr<PhaseTable> phases_;
   std::unique_ptr<ProfileSums> sums_;
+  std::unique_ptr<Flagger> flagger_;
   OpenSubint open_;
   int64_t subints_ = 0, samples_ = 0;
   std::vector<double> hits_;

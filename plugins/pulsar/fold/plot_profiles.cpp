@@ -8,6 +8,7 @@
 #include "feedhorn/stage.hpp"
 #include "pulsar/common/dispersion.hpp"
 #include "pulsar/fold/profile_views.hpp"
+#include "pulsar/search/flagging/flag_map.hpp"
 
 namespace feedhorn::pulsar {
 namespace {
@@ -63,6 +64,7 @@ class PlotProfiles : public Stage {
     const SubIntegration subint = sub_integration_of(packet);
     views_->add(subint, is_partial(packet), context_.host.threads());
     if (!is_partial(packet)) seconds_ += subint.duration;
+    if (packet.meta.has(kFlagMap)) flags_ = packet.meta[kFlagMap];
   }
 
   Next finish(const Outlet& outlet) override {
@@ -81,12 +83,25 @@ class PlotProfiles : public Stage {
     }
     outlet.emit(waterfall("Phase against time", views_->by_time, "time (s)", 0,
                           views_->row_seconds * static_cast<double>(views_->by_time.rows())));
+    for (Packet figure : flag_figures(context_.device, it, flags_)) {
+      figure.meta.set("caption", flag_caption());
+      outlet.emit(figure);
+    }
     return Next::kDone;
   }
 
  private:
   std::vector<double> stokes(int64_t row) const {
     return shrunk(views_->stokes.mean(row, found_.off_pulse), kMostPoints);
+  }
+
+  std::string flag_caption() const {
+    const double baseline = flags_["baseline_seconds"].real();
+    return fmt::format(
+        "{:.3g}% of the data were masked or flagged, {:.3g}% as broadband spikes. {}",
+        100 * flags_["flagged"].real(), 100 * flags_["excised"].real(),
+        baseline > 0 ? fmt::format("A baseline, smoothed over {:.2g} s, was taken off.", baseline)
+                     : "No baseline was taken off.");
   }
 
   Packet profile_figure() const {
@@ -137,6 +152,7 @@ class PlotProfiles : public Stage {
   Context context_;
   Folding folding_;
   std::unique_ptr<ProfileViews> views_;
+  Value flags_;
   Detection found_;
   double seconds_ = 0;
 };

@@ -1,6 +1,7 @@
 // The running sums of one sub-integration, on the device.
 #pragma once
 
+#include "pulsar/fold/flagging/cleaning.hpp"
 #include "pulsar/fold/phases.hpp"
 
 namespace feedhorn::pulsar {
@@ -27,18 +28,23 @@ class ProfileSums {
   uint64_t bytes() const { return (count() + bins_) * sizeof(double); }
 
   /// Voltages must be unpacked. `samples` are some of the packet's.
-  void add(const Packet& packet, Share samples, PhaseTable& phases);
+  void add(const Packet& packet, Share samples, PhaseTable& phases, const Cleaning& cleaning);
   /// `whole` samples give the weight 1.
   MeanProfiles means(const ProductMap& map, int64_t whole) const;
-  void clear() const;
+  void clear();
 
  private:
   int64_t count() const;
+  void add(const Voltages& voltages, Share samples, PhaseTable& phases, const float* weights);
+  void add(Spectra spectra, Share samples, PhaseTable& phases, const Cleaning& cleaning);
+  void add_less_baseline(const Spectra& spectra, const Binning& binning,
+                         const Cleaning& cleaning) const;
 
   Context context_;
   Observation stream_;
   int64_t bins_, channels_, copies_;
   Array<double> sums_, hits_, weights_;
+  Array<double> lost_;  ///< of voltages: [bin][channel], hits that were left out; or empty
 };
 
 }  // namespace feedhorn::pulsar

@@ -36,6 +36,7 @@ void mean_profiles(const Context& context, const SumsView& from, const ProductMa
              for (int64_t channel = tile * kTile; channel < end; ++channel) {
                std::array<double, 4> products{};
                double weight = from.hits[bin];
+               if (from.lost != nullptr) weight -= from.lost[bin * from.channels + channel];
                for (int64_t copy = 0; copy < from.copies; ++copy) {
                  const double* sums =
                      from.sums + ((copy * from.channels + channel) * from.bins + bin) * 4;

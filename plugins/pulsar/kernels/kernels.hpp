@@ -53,8 +53,9 @@ struct Binning {
 /// Threads that share a channel each add to a copy of the sums.
 int64_t copies_of_voltage_sums(const Context& context, int64_t channels);
 /// Adds the coherency products of unpacked complex voltages to [copy][channel][bin][4].
+/// Channels with 0 in `weights` are left out.
 void add_voltages(const Context& context, const Voltages& voltages, const Binning& binning,
-                  double* sums);
+                  double* sums, const float* weights = nullptr);
 /// Adds weighted values to [bin][polarisation + 1][channel]. The last plane gets each weight less
 /// 1, so that data without weights need not touch it.
 void add_spectra(const Context& context, const Spectra& spectra, const Binning& binning,
@@ -83,8 +84,9 @@ void average(const Context& context, const double* sums, int64_t bins, int64_t h
 struct SumsView {
   const double *sums, *hits;
   int64_t channels, bins;
-  int64_t copies;     ///< zero for spectra
-  int polarisations;  ///< of spectra
+  int64_t copies;                ///< zero for spectra
+  int polarisations;             ///< of spectra
+  const double* lost = nullptr;  ///< of voltages: [bin][channel], hits that were left out
 };
 
 /// Stands for the mean of no samples.

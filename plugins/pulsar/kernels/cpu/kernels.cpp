@@ -173,6 +173,10 @@ void unpack_series(const Voltages& from, int64_t channel, int polarisation, Shar
   HWY_DYNAMIC_DISPATCH(decode_series)(from, channel, polarisation, times, to);
 }
 
+void unpack_spectrum(const Spectra& from, int64_t time, float* to) {
+  HWY_DYNAMIC_DISPATCH(decode_spectrum)(from, time, to);
+}
+
 void unpack(const Context& context, const Voltages& voltages, float* to) {
   for_each_tile(context, voltages, [&](Share channels, Share times) {
     for (int64_t line = channels.first * voltages.polarisations;
@@ -222,10 +226,11 @@ int64_t copies_of_voltage_sums(const Context& context, int64_t channels) {
 }
 
 void add_voltages(const Context& context, const Voltages& voltages, const Binning& binning,
-                  double* sums) {
+                  double* sums, const float* weights) {
   const auto copies = static_cast<int>(copies_of_voltage_sums(context, voltages.channels));
   parallel_jobs(
       context.host.threads(), copies * voltages.channels, [&](int64_t job, int /*thread*/) {
+        if (weights != nullptr && weights[job % voltages.channels] == 0) return;
         const Share part =
             Share::of(binning.times.count, static_cast<int>(job / voltages.channels), copies);
         HWY_DYNAMIC_DISPATCH(add_series)

@@ -66,9 +66,10 @@ int64_t copies_of_voltage_sums(const Context& /*context*/, int64_t /*channels*/)
 
 /// Each run of equal bins in a warp is summed by shuffles, and makes one addition to memory.
 void add_voltages(const Context& context, const Voltages& voltages, const Binning& binning,
-                  double* sums) {
+                  double* sums, const float* weights) {
   along_rows(context, voltages.channels, round_up(binning.times.count, kWarp),
-             [voltages, binning, sums] __device__(unsigned channel, int64_t i) {
+             [voltages, binning, sums, weights] __device__(unsigned channel, int64_t i) {
+               if (weights != nullptr && weights[channel] == 0) return;
                const bool inside = i < binning.times.count;
                const int bin = inside ? binning.bin_of[i] : -1;
                std::array<float, 4> sum{};
