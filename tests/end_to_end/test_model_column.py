@@ -8,6 +8,7 @@ import subprocess
 
 import numpy as np
 import pytest
+from library import Run
 from models import POINTS, edit, read_column
 from observation import relative_error
 from sky import Source, observe, predict, write_list
@@ -80,6 +81,25 @@ def test_compare_changes_no_set_and_still_sees_differences(feedhorn, observation
     assert contents() == before
     variants = json.loads((feedhorn.folder / "predict-compare.json").read_text())["variants"]
     assert variants[1]["difference"] > 0.5
+
+
+def test_a_calling_program_with_the_set_open_sees_the_new_model(
+    feedhorn, casacore, observation, monkeypatch
+):
+    monkeypatch.chdir(feedhorn.folder)
+    feedhorn.run("predict", input="in.ms", model=write_list(feedhorn.folder / "a.txt", POINTS[:1]))
+    with casacore.table("in.ms", ack=False) as table:
+        table.getcol("MODEL_DATA")
+        locking = table.lockoptions()
+        run = Run("predict", **RUN)
+        status, error = run("execute", 1), run("error")
+        run("close")
+        if status == 2 and b"calling program" in error:
+            pytest.skip("python-casacore has a casacore of its own")
+        assert status == 0, error
+        found = table.getcol("MODEL_DATA").reshape(-1, 3, 5, 4)[:30, ..., 0]
+        assert relative_error(found, predict(observation, POINTS)[:30]) < 1e-4
+        assert table.lockoptions() == locking
 
 
 def test_the_set_stays_locked_while_an_old_column_is_written(feedhorn, casacore):

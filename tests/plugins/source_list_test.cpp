@@ -7,8 +7,12 @@ namespace {
 
 using imaging::Source;
 
+imaging::PhaseCentre centre_in(const char* frame) {
+  return imaging::PhaseCentre::of_header(Value::map({{"ra", 1.0}, {"dec", 0.5}, {"frame", frame}}));
+}
+
 imaging::SourceList parse(const std::string& text, const char* frame = "J2000") {
-  return imaging::parse_source_list(text, "sky.txt", {1, 0.5, frames::Frame::named(frame).value()});
+  return imaging::parse_source_list(text, "sky.txt", centre_in(frame));
 }
 
 TEST(SourceList, TakesTheFormatLinesOfDp3) {
@@ -35,7 +39,7 @@ TEST(SourceList, PlacesEachRowByItsRefType) {
 TEST(SourceList, ComesBackFromJ2000ToAMicroarcsecond) {
   for (const char* name : {"ICRS", "B1950", "GALACTIC"}) {
     SCOPED_TRACE(name);
-    const imaging::PhaseCentre centre{1, 0.5, frames::Frame::named(name).value()};
+    const imaging::PhaseCentre centre = centre_in(name);
     Source source = Source::at(0.01, -0.02);
     source.major = 2 * (source.minor = 1e-5);
     source.angle = 0.4;

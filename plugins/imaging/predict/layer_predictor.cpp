@@ -13,7 +13,7 @@ LayerPredictor::LayerPredictor(const Context& context, const Layer& its_layer)
 
 void LayerPredictor::load_sources() {
   std::vector<Source> sources = layer.sources();
-  const auto rest = std::ranges::stable_partition(sources, &Source::fits_table);
+  const auto rest = std::ranges::partition(sources, &Source::fits_table);
   if (!rest.empty())
     others_.emplace(context_, std::vector(rest.begin(), rest.end()), gridder_.epsilon());
   sources.erase(rest.begin(), rest.end());

@@ -1,5 +1,7 @@
 #include "imaging/sky/flux_unit.hpp"
 
+#include <fmt/core.h>
+
 #include <map>
 #include <string>
 
@@ -36,11 +38,11 @@ std::optional<FluxUnit> FluxUnit::named(std::string_view text) {
   const std::string plain = letters_and_digits(text);
   for (const auto& [prefix, factor] : prefixes) {
     for (const auto& [divisor, unit] : divisors) {
-      for (const std::string& flux : {prefix + "jy", prefix + "jansky"}) {
-        for (const std::string& spelled :
-             {flux + divisor, flux + divisor + "1", flux + "per" + divisor, divisor + flux,
-              divisor + "1" + flux}) {
-          if (plain == spelled) return FluxUnit{factor * unit.janskys, unit.per};
+      for (const char* flux : {"jy", "jansky"}) {
+        for (const char* form :
+             {"{0}{1}{2}", "{0}{1}{2}1", "{0}{1}per{2}", "{2}{0}{1}", "{2}1{0}{1}"}) {
+          if (plain == fmt::format(fmt::runtime(form), prefix, flux, divisor))
+            return FluxUnit{factor * unit.janskys, unit.per};
         }
       }
     }

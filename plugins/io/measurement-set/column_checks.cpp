@@ -19,13 +19,14 @@ using casacore::IPosition;
 
 /// casacore's lock is on the first byte of table.lock.
 void refuse_if_locked(const std::string& table) {
+  if (is_open_here(table)) return;
   const int file = open((table + "/table.lock").c_str(), O_RDONLY | O_CLOEXEC);
   if (file < 0) return;
   struct flock lock{};
   lock.l_type = F_WRLCK;
   lock.l_len = 1;
   const bool locked = fcntl(file, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
-  // The descriptor stays open here, since closing it would release this process's lock.
+  // Another copy of casacore in this process. Closing the descriptor would release its lock.
   if (locked && lock.l_pid == getpid())
     throw BadInput("the calling program has the set open; close it there first");
   close(file);

@@ -2,9 +2,11 @@
 
 #include <casacore/tables/Tables/Table.h>
 #include <casacore/tables/Tables/TableDesc.h>
+#include <casacore/tables/Tables/TableLocker.h>
 #include <casacore/tables/Tables/TableRecord.h>
 
 #include <fstream>
+#include <list>
 
 #include "feedhorn/error.hpp"
 #include "shadow_set.hpp"
@@ -14,6 +16,21 @@ namespace {
 
 /// With a field's number, the keyword whose value names the keyword that holds its virtual model.
 constexpr const char* kVirtualModel = "definedmodel_field_";
+
+/// Open for writing, and locked for its lifetime. A table that is open here keeps its way of
+/// locking.
+struct LockedTable {
+  explicit LockedTable(const std::string& name)
+      : is_shared(is_open_here(name)),
+        table(literal_name(name),
+              is_shared ? casacore::TableLock() : casacore::TableLock::PermanentLocking,
+              Table::Update),
+        locker(table, casacore::FileLocker::Write, /*nattempts=*/1) {}
+
+  bool is_shared;
+  Table table;
+  casacore::TableLocker locker;
+};
 
 /// The model itself stays as long as another field shares it.
 void remove_virtual_model(Table& holder, int64_t field) {
@@ -44,6 +61,10 @@ void fill_new_column(Table& main, const ColumnTarget& target,
 
 }  // namespace
 
+bool is_open_here(const std::string& table) {
+  return open_table(table)->lockOptions().option() != casacore::TableLock::NoLocking;
+}
+
 std::vector<std::string> virtual_model_holders(const Table& main, const ColumnTarget& target) {
   std::vector<std::string> holders;
   if (target.column != kCasaModel) return holders;
@@ -59,32 +80,32 @@ std::vector<std::string> virtual_model_holders(const Table& main, const ColumnTa
 
 bool update_column(const std::string& path, const ColumnTarget& target,
                    const std::function<void(Table&)>& write) {
-  // Closing any descriptor of table.lock releases the process's lock, so this one outlives `main`.
+  // Closing any descriptor of table.lock releases the process's lock, so this one outlives `set`.
   std::ifstream lock_file;
-  const casacore::TableLock lock(casacore::TableLock::PermanentLocking);
   const std::vector<std::string> holder_names = virtual_model_holders(*open_table(path), target);
-  Table main(literal_name(path), lock, Table::Update);
+  LockedTable set(path);
+  Table& main = set.table;
   if (row_count(main) != target.rows_of_set)
     throw Error("another program has added or removed rows since this run began");
-  std::vector<Table> holders;
-  for (const std::string& holder : holder_names) holders.emplace_back(holder, lock, Table::Update);
+  std::list<LockedTable> holders(holder_names.begin(), holder_names.end());
 
   if (!main.tableDesc().isColumn(target.column)) {
     fill_new_column(main, target, write);
-  } else if (main.getPartNames(true)[0] != main.tableName()) {
+  } else if (set.is_shared || main.getPartNames(true)[0] != main.tableName()) {
+    // A shadow would bypass the caller's caches, and cannot stand for a table made of others.
     write(main);
     main.flush();
   } else {
     lock_file.open(path + "/table.lock", std::ios::binary);
     const ShadowSet shadow(path, lock_file);
     {
-      Table twin(literal_name(shadow.path()), lock, Table::Update);
+      Table twin(literal_name(shadow.path()), casacore::TableLock::PermanentLocking, Table::Update);
       write(twin);
       twin.flush();
     }
     shadow.publish();
   }
-  for (Table& holder : holders) remove_virtual_model(holder, target.field);
+  for (LockedTable& holder : holders) remove_virtual_model(holder.table, target.field);
   return !holders.empty();
 }
 

@@ -47,6 +47,9 @@ void write_model(Table& main, const std::string& column, const Window& window, i
 
 // In model_column.cpp.
 
+/// Whether this process has the table open with a lock of its own, as when python-casacore and
+/// libfeedhorn share a casacore library.
+bool is_open_here(const std::string& table);
 /// The tables whose keywords make CASA compute the field's model and ignore MODEL_DATA.
 std::vector<std::string> virtual_model_holders(const Table& main, const ColumnTarget& target);
 /// Locks the set, adds the column if it is missing, and lets `write` fill it. Returns whether that
