@@ -13,7 +13,12 @@ from models import POINTS, edit, read_column, write_image
 from observation import CENTRE_DEG, LIGHT_SPEED, relative_error
 from sky import PIXEL, SCALE, SIZE, Source, observe, predict
 
-FRAMES = {"J2000": FK5(), "ICRS": "icrs", "B1950": FK4(obstime=Time(60000, format="mjd"))}
+FRAMES = {
+    "GALACTIC": "galactic",
+    "J2000": FK5(),
+    "ICRS": "icrs",
+    "B1950": FK4(obstime=Time(60000, format="mjd")),
+}
 GRID = {"size": SIZE, "scale": SCALE}
 
 
@@ -41,7 +46,9 @@ def parallel_hand(casacore, program):
 
 
 @pytest.mark.parametrize("absolute", [False, True])
-@pytest.mark.parametrize(("frame", "tolerance"), [("J2000", 1e-4), ("B1950", 2e-3)])
+@pytest.mark.parametrize(
+    ("frame", "tolerance"), [("J2000", 1e-4), ("B1950", 2e-3), ("GALACTIC", 1e-3)]
+)
 def test_a_listed_gaussian_has_its_place_and_angle(on_device, casacore, frame, tolerance, absolute):
     observation = observe(POINTS, rows=60, w_spread=150)
     centre = write_set(casacore, on_device.folder, observation, frame)
@@ -88,9 +95,10 @@ def test_a_fits_model_is_turned_to_the_data(on_device, casacore, frame, kind, pr
     assert relative_error(parallel_hand(casacore, on_device), predict(observation, sources)) < 2e-4
 
 
-def test_the_pixels_of_wsclean_lie_along_the_data_whatever_their_label(feedhorn, casacore):
+@pytest.mark.parametrize("frame", ["B1950", "GALACTIC"])
+def test_the_pixels_of_wsclean_lie_along_the_data_whatever_their_label(feedhorn, casacore, frame):
     observation = observe(POINTS, rows=60)
-    centre = write_set(casacore, feedhorn.folder, observation, "B1950")
+    centre = write_set(casacore, feedhorn.folder, observation, frame)
     write_foreign_image(feedhorn.folder / "model.fits", centre, "J2000", ORIGIN="WSClean")
     feedhorn.run("predict", input="in.ms", model="model.fits")
     assert relative_error(parallel_hand(casacore, feedhorn), predict(observation, POINTS)) < 1e-4

@@ -128,6 +128,12 @@ def test_a_selection_or_a_set_in_use_is_refused(feedhorn, casacore, observation)
     feedhorn.refuses("run", "predict", input="part.ms", saying="selection", **run)
 
 
+def test_a_gzipped_model_is_read(feedhorn, casacore, observation):
+    model = write_image(feedhorn.folder / "model.fits.gz", POINTS)
+    feedhorn.run("predict", input="in.ms", model=model)
+    expect_column(casacore, feedhorn.folder / "in.ms", "MODEL_DATA", predict(observation, POINTS))
+
+
 def test_a_model_of_a_cross_hand_is_refused(feedhorn, observation):
     model = write_image(feedhorn.folder / "model.fits", POINTS, CRVAL4=-7)
     feedhorn.refuses("run", "predict", input="in.ms", model=model, saying="Stokes XY")

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <fstream>
 #include <map>
 
 #include "common/sky_text.hpp"
 #include "common/text.hpp"
+#include "io/fits/fits_content.hpp"
 #include "io/fits/fits_file.hpp"
 #include "turned_image.hpp"
 
@@ -76,10 +76,8 @@ class SkyImage::Header {
 
 bool SkyImage::is_fits(const std::string& path) {
   // Looking into a pipe would use up its first bytes.
-  if (!std::filesystem::is_regular_file(path)) return false;
-  std::string start(9, '\0');
-  std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
-  return start == "SIMPLE  =";
+  return std::filesystem::is_regular_file(path) &&
+         FitsContent::first_record(path).starts_with("SIMPLE  =");
 }
 
 SkyImage::SkyImage(std::string its_path, int64_t plane) : path(std::move(its_path)), plane_(plane) {
@@ -230,7 +228,8 @@ void SkyImage::expect_model() {
 // No beam has touched an image that is mostly empty and whose peak is much sharper than the beam.
 bool SkyImage::holds_components() const {
   for (const char* ending : {"-model.fits", "-model-pb.fits", "-model-fpb.fits"}) {
-    if (is_wsclean_ && path.ends_with(ending)) return true;
+    if (is_wsclean_ && (path.ends_with(ending) || path.ends_with(std::string(ending) + ".gz")))
+      return true;
   }
   std::vector<double> values = stored_pixels();
   for (double& value : values) value = std::isfinite(value) ? std::abs(value) : 0;

@@ -11,6 +11,7 @@
 
 #include "feedhorn/error.hpp"
 #include "model_column.hpp"
+#include "row_slices.hpp"
 
 namespace feedhorn::ms {
 namespace {
@@ -40,8 +41,7 @@ std::string shape_text(const IPosition& shape) {
 
 void check_shapes(const Table& main, const std::string& column, const Window& window) {
   const casacore::TableColumn cells(main, column);
-  const IPosition wanted(2, static_cast<ssize_t>(window.setup.correlations.size()),
-                         static_cast<ssize_t>(window.setup.frequencies.size()));
+  const IPosition wanted = cell_shape(window.setup);
   const auto expect = [&](const IPosition& found) {
     if (found.isEqual(wanted)) return;
     throw BadInput(fmt::format(

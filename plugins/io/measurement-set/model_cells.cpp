@@ -18,16 +18,11 @@ namespace {
 using casacore::IPosition;
 using Cell = casacore::Array<casacore::Complex>;
 
-IPosition shape_of(const Setup& setup) {
-  return IPosition(2, static_cast<ssize_t>(setup.correlations.size()),
-                   static_cast<ssize_t>(setup.frequencies.size()));
-}
-
 template <class Stored>
 void write_as(Table& main, const std::string& column, const Setup& setup, const uint64_t* rows,
               int64_t count, const std::vector<StokesValues>& terms) {
   const size_t hands = setup.correlations.size();
-  const IPosition shape = shape_of(setup);
+  const IPosition shape = cell_shape(setup);
   casacore::Array<Stored> cells(shape.concatenate(IPosition(1, count)), Stored(0));
   for (size_t hand = 0; hand < hands; ++hand) {
     const auto factors = stokes_factors(setup.correlations[hand]);
@@ -55,7 +50,7 @@ void write_as(Table& main, const std::string& column, const Setup& setup, const 
 
 /// An unpolarised source of 1 Jy at the phase centre.
 Cell unit_cell(const Setup& setup) {
-  Cell cell(shape_of(setup));
+  Cell cell(cell_shape(setup));
   const size_t hands = setup.correlations.size();
   for (size_t at = 0; at < cell.size(); ++at) {
     const std::string& name = setup.correlations[at % hands];
