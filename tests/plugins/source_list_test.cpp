@@ -20,7 +20,7 @@ TEST(SourceList, TakesTheFormatLinesOfDp3) {
       "format = Name, Type='POINT', Patch, Category=fixed'2', Ra, Dec, I=fixed'3', V, "
       "Spectral_Index, Reference Frequency='1e8', LogarithmicSI\n"
       ", , p, 1rad, 0.5rad\n"
-      "a, , p, 1rad, 0.5rad, -0.25, [-1], T\n");
+      "a, , p, 1rad, 0.5rad, -0.25, [-1], , T\n");
   ASSERT_EQ(list.sources.size(), 1);
   EXPECT_THAT(list.warnings, testing::IsEmpty());
   EXPECT_NEAR(list.sources[0].spectrum.at(2e8), 1.5, 1e-14);
