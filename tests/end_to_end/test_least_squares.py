@@ -223,6 +223,14 @@ def test_a_killed_run_resumes(feedhorn, tmp_path, how):
     assert not list(tmp_path.glob(".*"))
 
 
+def test_a_fresh_start_keeps_the_earlier_checkpoint(feedhorn, tmp_path):
+    states = []
+    for limit in (5, 3, 1):
+        solve(feedhorn, *random_problem(30, 10), max_iterations=limit, checkpoint="state", status=3)
+        states.append((tmp_path / "state").read_bytes())
+    assert [(tmp_path / f"state.previous{n}").read_bytes() for n in ("", 2)] == states[:2]
+
+
 def test_a_wrong_checkpoint_is_refused(feedhorn, tmp_path):
     matrix, rhs = random_problem(30, 10)
     solve(feedhorn, matrix, rhs, max_iterations=2, checkpoint="state", status=3)

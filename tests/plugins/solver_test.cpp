@@ -60,6 +60,31 @@ TEST_P(Solving, TakesAnOperatorThatIsNotStored) {
               testing::ThrowsMessage<Error>(testing::HasSubstr("own complaint")));
 }
 
+// The operator's inverse is a running sum, so x[i] has the variance i + 1.
+TEST_P(Solving, FindsVariancesWithoutColumnNorms) {
+  constexpr int64_t kLength = Differences::kLength;
+  for (const std::string method : {"exact", "sampled"}) {
+    start(Value::map(
+        {{"solver", Value::map({{"variance_method", method}, {"variance_samples", 60}})}}));
+    Differences matrix(device());
+    const auto rhs = device().array_of(std::vector<double>(kLength, 1));
+    const auto results = device().array<double>(3 * kLength);
+    const std::vector<int64_t> pair{20, 6};
+    const Value summary =
+        host().service<Solver>().solve(matrix, {.rows = kLength,
+                                                .shared_columns = kLength,
+                                                .rhs = rhs.data(),
+                                                .x = results.data(),
+                                                .variances = results.data() + kLength,
+                                                .pairs = pair,
+                                                .variance_errors = results.data() + 2 * kLength});
+    const std::vector<double> found = device().download(results.data() + kLength, 2 * kLength);
+    for (int i = 0; i < kLength; ++i) EXPECT_NEAR(found[i], i + 1, 5 * found[kLength + i] + 1e-9);
+    EXPECT_NEAR(found[kLength] / found[0], method == "exact" ? 0 : std::sqrt(2.0 / 60), 1e-12);
+    EXPECT_NEAR(summary["covariance_estimates"].items().at(0).real(), 7, 1e-6);
+  }
+}
+
 TEST(MatrixMarket, DamagedTextIsRefusedWithItsLineOrReadWithinItsSize) {
   const std::string whole =
       "%%MatrixMarket matrix coordinate real symmetric\n%\n5 5 4\n1 1 1.5\n5 2 -2e3\n4 4 7\n3 1 "

@@ -169,6 +169,20 @@ Identity check_checkpoint_source(const std::string& path) {
   return read_header(BinaryFile(path)).identity;
 }
 
+void keep_earlier_checkpoint(Host host, const std::string& path) {
+  namespace fs = std::filesystem;
+  if (Ranks(host).rank != 0 || !fs::exists(path) || fs::is_empty(path)) return;
+  const fs::path target = fs::is_symlink(path) ? target_of(path) : fs::path(path);
+  std::string kept = target.string() + ".previous";
+  for (int n = 2; fs::exists(fs::symlink_status(kept)); ++n)
+    kept = fmt::format("{}.previous{}", target.string(), n);
+  // With a link, the old name serves until the first new checkpoint is whole.
+  if (link(target.c_str(), kept.c_str()) != 0) fs::rename(target, kept);
+  host.warn(fmt::format(
+      "this run starts afresh; the earlier checkpoint is kept, and resume={} would go on from it",
+      kept));
+}
+
 std::string write_checkpoint(const Context& context, const std::string& path,
                              const SavedState& state) {
   const Phase timer(context.host, "checkpoint");

@@ -44,6 +44,9 @@ void check_checkpoint_target(Host host, const std::string& path);
 /// Refuses what is not a whole checkpoint of a known version.
 Identity check_checkpoint_source(const std::string& path);
 
+/// For a run that starts afresh: what an earlier one saved also gets the name PATH.previous.
+void keep_earlier_checkpoint(Host host, const std::string& path);
+
 /// Collective. The previous checkpoint stays until the new one is whole. Returns why it failed on
 /// any rank, or "".
 std::string write_checkpoint(const Context& context, const std::string& path,

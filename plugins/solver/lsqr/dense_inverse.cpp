@@ -49,8 +49,9 @@ DenseInverse::Lanes DenseInverse::dot(const Lanes* group, const double* other, i
   return sum;
 }
 
-void DenseInverse::substitute(Group& group, int64_t at, const double* factor_row, double factor) {
-  const Lanes known = dot(group.data(), factor_row, at);
+void DenseInverse::substitute(Group& group, int64_t first, int64_t at, const double* factor_row,
+                              double factor) {
+  const Lanes known = dot(group.data() + first, factor_row + first, at - first);
   for (int64_t lane = 0; lane < kGroup; ++lane) {
     const double value = (group[at][lane] - known[lane]) * factor;
     group[at][lane] = std::abs(value) < kNegligible ? 0 : value;
@@ -102,6 +103,7 @@ double DenseInverse::eliminate(int64_t group, const std::vector<double>& basis_s
   Group& own = gram_[group];
   Panel panel;
   Lanes factors{};  // 1 over the factor's diagonal, or 0 for a column that is left out
+  std::array<int64_t, kGroup> zeros{};  // leading ones, which a banded or block matrix keeps
   double least_share = 1;
   for (int64_t j = first; j < end_of(group); ++j) {
     const int64_t lane = j - first;
@@ -110,12 +112,13 @@ double DenseInverse::eliminate(int64_t group, const std::vector<double>& basis_s
     for (int64_t k = 0; k < j; ++k) {
       const double element = panel[lane].emplace_back(own[k][lane]);
       pivot -= element * element;
+      if (element == 0 && zeros[lane] == k) ++zeros[lane];
     }
     // The second term allows for the pivot's own rounding error.
     is_null_[j] = std::max(pivot, 0.0) + 1e-6 * whole <= kNull * kNull * basis_squares[j];
     if (!is_null_[j]) least_share = std::min(least_share, pivot / whole);
     if (!is_null_[j] && pivot > kSoundPivot * whole) factors[lane] = 1 / std::sqrt(pivot);
-    substitute(own, j, panel[lane].data(), factors[lane]);
+    substitute(own, zeros[lane], j, panel[lane].data(), factors[lane]);
   }
   // Later rows give the rest of the factor's columns, and earlier ones those of Z.
   parallel_jobs(threads_, std::ssize(gram_), [&](int64_t other, int /*thread*/) {
@@ -124,9 +127,10 @@ double DenseInverse::eliminate(int64_t group, const std::vector<double>& basis_s
       const double factor = factors[j - first];
       const int64_t start = other * kGroup;
       if (other > group) {
-        substitute(gram_[other], j, row, factor);
+        substitute(gram_[other], zeros[j - first], j, row, factor);
       } else {
-        substitute(basis_[other], j - start, row + start, factor > 0 ? factor : 1);
+        substitute(basis_[other], std::max(zeros[j - first], start) - start, j - start, row + start,
+                   factor > 0 ? factor : 1);
       }
     }
   });

@@ -37,7 +37,9 @@ class DenseInverse {
 
   static Lanes dot(const Lanes* group, const double* other, int64_t count);
   /// Forward substitution: element `at` of each row of a group, from the elements before it.
-  static void substitute(Group& group, int64_t at, const double* factor_row, double factor);
+  /// The factor's row is zero before `first`.
+  static void substitute(Group& group, int64_t first, int64_t at, const double* factor_row,
+                         double factor);
 
   int64_t end_of(int64_t group) const;
   double basis(int64_t row, int64_t column) const;

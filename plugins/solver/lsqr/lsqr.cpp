@@ -92,10 +92,6 @@ class Lsqr {
       host.protect_input(resume_);
     }
     if (host.service<OutputFiles>().are_discarded()) checkpoint_.clear();
-    if (resume_.empty() && std::filesystem::exists(checkpoint_)) {
-      host.warn(fmt::format("this run starts afresh and will replace {0}; resume={0} would go on",
-                            checkpoint_));
-    }
   }
 
   Value solve(const fh_least_squares& problem) {
@@ -108,6 +104,7 @@ class Lsqr {
     if (!checkpoint_.empty() || !resume_.empty()) iteration.take_fingerprint();
     if (resume_.empty()) {
       timed(context_, "start", [&] { iteration.start(); });
+      if (!checkpoint_.empty()) keep_earlier_checkpoint(context_.host, checkpoint_);
     } else {
       iteration.resume(resume_);
     }
@@ -138,8 +135,10 @@ class Lsqr {
       const char* reason =
           "the true residual is larger than the running estimate that met the stopping rule";
       summary.set("converged", false).set("reason", reason);
-      context_.host.mark_unconverged(fmt::format(
-          "LSQR DID NOT CONVERGE: {}. The result is written; run again with it as start", reason));
+      context_.host.mark_unconverged(
+          fmt::format("LSQR DID NOT CONVERGE: {}. The result is written; run again with it as "
+                      "start, and another output",
+                      reason));
     }
     return summary;
   }
