@@ -70,8 +70,7 @@ void check_visibility_header(const Value& header) {
   }
 }
 
-Packet with_bad_samples_flagged(const Packet& packet, const Value& header,
-                                const std::function<void(const std::string&)>& warn) {
+Packet with_bad_samples_flagged(Host host, const Packet& packet, const Value& header) {
   Visibilities data = Visibilities::of(packet);
   const int64_t listed = std::ssize(header["stokes"].items());
   if (data.stokes < 0 || data.stokes >= listed) {
@@ -84,7 +83,7 @@ Packet with_bad_samples_flagged(const Packet& packet, const Value& header,
   }
   const int64_t absurd =
       data.bits() == 32 ? flag_bad_samples<float>(data) : flag_bad_samples<double>(data);
-  if (absurd > 0 && warn) warn(absurd_samples_warning(absurd));
+  if (absurd > 0) host.warn(absurd_samples_warning(absurd));
   return Packet(packet)
       .set("uvw", data.uvw)
       .set("values", data.values)

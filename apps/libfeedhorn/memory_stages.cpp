@@ -41,7 +41,8 @@ class FromMemory : public Stage {
   }
 
   FromMemory(Host host, const Value& parameters)
-      : device_(host.service<Device>()),
+      : host_(host),
+        device_(host.service<Device>()),
         stream_(current_streams->given.at(parameters["stream"].text())) {}
 
   StagePlan configure(const std::vector<Value>& /*inputs*/) override {
@@ -90,10 +91,11 @@ class FromMemory : public Stage {
     for (const StoredArray& array : stream_.packets[index].arrays)
       packet.set(array.get().name, host_view(array.get()));
     if (gives_visibilities())
-      detail::blame_on(name, [&] { packet = with_bad_samples_flagged(packet, header_); });
+      detail::blame_on(name, [&] { packet = with_bad_samples_flagged(host_, packet, header_); });
     return packet;
   }
 
+  Host host_;
   Device device_;
   const StoredStream& stream_;
   Value header_;

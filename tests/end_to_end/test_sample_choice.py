@@ -140,6 +140,7 @@ def test_the_library_leaves_out_absurd_samples(tmp_path):
     weights = np.float32(samples.weights[:, None])
     run.give(READER, uvw=samples.uvw, frequencies=[LIGHT_SPEED], values=values, weights=weights)
     assert run("execute", 1) == 0, run("error")
+    assert b"would overflow" in run("report")
     run("close")
     right = samples.where(slice(1, None)).image()
     assert relative_error(fits.getdata(tmp_path / "sky-dirty.fits")[0, 0], right) < 1e-4

@@ -172,6 +172,13 @@ def test_the_last_flag_table_applies_in_full(feedhorn, tmp_path, form):
         assert_images(feedhorn, samples, input=path, field=1, stokes=stokes)
 
 
+def test_a_flag_table_without_its_columns_is_refused(feedhorn, tmp_path):
+    path = write(
+        tmp_path / "a.uvfits", Observation.random(), [table("AIPS FG", ("SOURCE", "J", [0]))]
+    )
+    feedhorn.refuses("run", "image", input=path, saying="no column ANTS")
+
+
 def test_flagged_baselines_do_not_set_the_scale(feedhorn, tmp_path):
     observation = Observation.random()
     tables = [flag_table([(0, 0, -1, (3, 0), (0, 9), (1, 0), (1, 0), [True] * 4)])]

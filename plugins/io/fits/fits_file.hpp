@@ -51,6 +51,8 @@ class FitsFile {
   /// [row][count], for numbers, logicals or bits. Zero for what the column or its cells lack.
   std::vector<double> column_numbers(const std::string& column, int64_t count) const;
   int64_t table_rows() const;
+  bool has_column(const std::string& name) const { return find_column(name) != 0; }
+  const std::string& path() const { return content_->path(); }
 
   /// How the file was cut short, or "". Ends at the primary header.
   std::string truncation() const;

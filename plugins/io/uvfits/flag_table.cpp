@@ -33,7 +33,12 @@ float index(Flag* flags, size_t count) {
 }  // namespace
 
 FlagTable::FlagTable(const FitsFile& file, int64_t source, int64_t channels) {
-  if (!file.find_last_version("AIPS FG")) return;
+  if (!file.find_last_version("AIPS FG") || file.table_rows() == 0) return;
+  for (const char* name : {"ANTS", "TIME RANGE", "PFLAGS"}) {
+    if (!file.has_column(name))
+      throw BadInput(file.path() + ": its AIPS FG table cannot be applied: it has no column " +
+                     name);
+  }
   const std::vector<double> sources = file.column_numbers("SOURCE", 1);
   const std::vector<double> subarrays = file.column_numbers("SUBARRAY", 1);
   const std::vector<double> setups = file.column_numbers("FREQ ID", 1);

@@ -51,8 +51,8 @@ std::optional<double> julian_day(std::string date) {
   return kUnixEpoch + static_cast<double>(midnight.time_since_epoch().count());
 }
 
-Header::Header(const FitsFile& file, std::string its_path)
-    : path(std::move(its_path)),
+Header::Header(const FitsFile& file)
+    : path(file.path()),
       groups(count_card(file, "GCOUNT")),
       parameter_count(count_card(file, "PCOUNT")),
       source(file.text("OBJECT").value_or("")),

@@ -58,7 +58,7 @@ class RandomParameter {
 class Header {
  public:
   /// Throws Unavailable for other FITS files.
-  Header(const FitsFile& file, std::string its_path);
+  explicit Header(const FitsFile& file);
 
   bool has_axis(const std::string& name) const { return axes_.contains(name); }
   /// An absent axis has one element.

@@ -27,7 +27,7 @@ std::optional<frames::Frame> frame_of(const frames::Cards& cards, const Header& 
 Uvfits::Uvfits(Host host, const Value& parameters)
     : host_(host),
       content_(std::make_shared<FitsContent>(parameters["path"].text())),
-      header_(FitsFile(content_), content_->path()) {}
+      header_(FitsFile(content_)) {}
 
 void Uvfits::refuse(const std::string& cause) const { throw BadInput(header_.path + ": " + cause); }
 
