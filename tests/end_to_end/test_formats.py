@@ -58,7 +58,10 @@ def test_windows_and_channels(feedhorn, write):
         feedhorn, samples, input=write(observation), stokes="Q", spw="2,0", channels="0,2-9"
     )
     header = feedhorn.header()
-    assert (header["CRVAL3"], header["CDELT3"]) == (131.5 * 2**20, 25 * 2**20)
+    chosen = [(w, c) for w in (0, 2) for c in (0, 2, 3, 4)]
+    weights = [observation.samples("Q", [w], [c]).weights.sum() for w, c in chosen]
+    mean = np.average([observation.frequencies[at] for at in chosen], weights=weights)
+    assert (header["CRVAL3"], header["CDELT3"]) == pytest.approx((mean, 25 * 2**20))
 
 
 def test_uv_range(feedhorn, write):
