@@ -7,7 +7,18 @@
 namespace feedhorn::pulsar::search {
 namespace {
 
-constexpr int kTile = 128;
+constexpr int kTile = 64;
+/// The columns that one thread sums over time. A CPU does a whole row with SIMD.
+constexpr int kColumns = kRowThreads == 1 ? Groups::kMost + 1 : 1;
+using Totals = std::array<uint32_t, kColumns>;
+
+FH_PORTABLE void add_row(Totals& totals, const uint32_t* row, int count) {
+  for (int i = 0; i < (kColumns == 1 ? 1 : count); ++i) totals[i] += row[i];
+}
+
+FH_PORTABLE void write_row(const Totals& totals, uint32_t* row, int count) {
+  for (int i = 0; i < (kColumns == 1 ? 1 : count); ++i) row[i] = totals[i];
+}
 
 }  // namespace
 
@@ -68,28 +79,28 @@ void Plane::tabulate(const int* changed) const {
   uint32_t* start = starts.data();
   const uint32_t* rows = sums.rows;
   uint32_t* table = table_.data();
-  for_each<kTile>(context, tiles, edges, [=] FH_PORTABLE(int64_t tile, int64_t g) {
+  const int64_t parts = divide_up(edges, kColumns);
+  constexpr int64_t kCost = int64_t{kTile} * kColumns;
+  for_each<kCost>(context, tiles, parts, [=] FH_PORTABLE(int64_t tile, int64_t g) {
     if (changed != nullptr && *changed == 0) return;
     const int64_t end = std::min<int64_t>(samples, (tile + 1) * kTile);
-    uint32_t total = 0;
-    for (int64_t t = tile * kTile; t < end; ++t) total += rows[t * edges + g];
-    start[tile * edges + g] = total;
+    Totals totals{};
+    for (int64_t t = tile * kTile; t < end; ++t) add_row(totals, rows + t * edges + g, edges);
+    write_row(totals, start + tile * edges + g, edges);
   });
-  for_each<kTile>(context, tiles, edges, [=] FH_PORTABLE(int64_t tile, int64_t g) {
+  for_each<kCost>(context, tiles, parts, [=] FH_PORTABLE(int64_t tile, int64_t g) {
     if (changed != nullptr && *changed == 0) return;
-    uint32_t total = 0;
-    for (int64_t before = 0; before < tile; ++before) total += start[before * edges + g];
-    if (tile == 0) table[g] = 0;
-    // Reading a batch before writing any of it lets a GPU overlap the reads.
-    constexpr int kBatch = 8;
+    // A GPU may then read rows ahead of its writes.
+    const uint32_t* __restrict__ from = rows + g;
+    uint32_t* __restrict__ to = table + g;
+    Totals totals{};
+    for (int64_t before = 0; before < tile; ++before)
+      add_row(totals, start + before * edges + g, edges);
+    if (tile == 0) write_row(totals, to, edges);
     const int64_t end = std::min<int64_t>(samples, (tile + 1) * kTile);
-    for (int64_t t = tile * kTile; t < end; t += kBatch) {
-      std::array<uint32_t, kBatch> batch;
-      for (int i = 0; i < kBatch; ++i) batch[i] = t + i < end ? rows[(t + i) * edges + g] : 0;
-      for (int i = 0; i < kBatch; ++i) {
-        total += batch[i];
-        if (t + i < end) table[(t + i + 1) * edges + g] = total;
-      }
+    for (int64_t t = tile * kTile; t < end; ++t) {
+      add_row(totals, from + t * edges, edges);
+      write_row(totals, to + (t + 1) * edges, edges);
     }
   });
 }
@@ -116,7 +127,7 @@ void Plane::measure_levels() const {
       means[i] = i < cells ? all.sum(cell) / static_cast<float>(cell.width()) : INFINITY;
     }
     // Either middle value alone would be biased, and the biases of all groups add up.
-    float level = (ranked(means, cells, (cells - 1) / 2) + ranked(means, cells, cells / 2)) / 2;
+    float level = (ranked(means, (cells - 1) / 2) + ranked(means, cells / 2)) / 2;
     levels[g].level = level;
     for (int c = groups.first(g); c < groups.first(g + 1); ++c)
       level -= (is_live[c] != 0 ? rests[c] : static_cast<float>(bytes[c])) - kRestLevel;

@@ -90,7 +90,7 @@ struct Baselines::View {
     float leads = 0;
     for (int i = 1; band == 0 && i <= sub_bands; ++i) leads += lead(i, first, width);
     return {
-        means[1], lead(band, first, width), leads,
+        lead(band, first, width), leads,
         common * areas.scale(whole) > 1.5F && common > 2 * std::sqrt(share * (1 - share)) * apart};
   }
 
@@ -151,24 +151,27 @@ void Baselines::choose_cells(const View& view, int first_band, int bands) const 
   const int scales = view.scales;
   const int rows = bands * scales;
   const Array<Probe> probe_array = context_.device.array<Probe>(rows * kProbes);
-  const Array<float> sorted_array = context_.device.array<float>(rows * kProbes);
+  const Array<float> sorted_array = context_.device.array<float>(2 * rows * kProbes);
   Probe* probes = probe_array.data();
   float* sorted = sorted_array.data();
+  float* means = sorted + rows * kProbes;
   for_each<kProbes>(context_, rows, kProbes, [=] FH_PORTABLE(int64_t row, int64_t i) {
     const int width = kFinestScale << (row % scales);
     // Even steps could keep pace with a period.
     const int64_t room = view.areas.samples - 3 * width;
-    const int64_t first = (i * room + scrambled(static_cast<uint32_t>(i)) % room) / kProbes;
-    probes[row * kProbes + i] =
-        view.probe(first_band + static_cast<int>(row / scales), static_cast<int>(first), width);
+    const auto first =
+        static_cast<int>((i * room + scrambled(static_cast<uint32_t>(i)) % room) / kProbes);
+    const int band = first_band + static_cast<int>(row / scales);
+    probes[row * kProbes + i] = view.probe(band, first, width);
+    means[row * kProbes + i] = view.mean(band, first + width, first + 2 * width);
   });
   for_each<kProbes>(context_, rows, kProbes, [=] FH_PORTABLE(int64_t row, int64_t place) {
-    const Probe* own = probes + row * kProbes;
+    const float* own = means + row * kProbes;
     const auto i = static_cast<int>(place);
-    const float mean = own[i].mean;
+    const float mean = own[i];
     int rank = 0;
-    for (int k = 0; k < i; ++k) rank += own[k].mean <= mean ? 1 : 0;
-    for (int k = i; k < kProbes; ++k) rank += own[k].mean < mean ? 1 : 0;
+    for (int k = 0; k < i; ++k) rank += own[k] <= mean ? 1 : 0;
+    for (int k = i; k < kProbes; ++k) rank += own[k] < mean ? 1 : 0;
     sorted[row * kProbes + rank] = mean;
   });
   for_each(context_, bands, scales, [=] FH_PORTABLE(int64_t i, int64_t scale) {

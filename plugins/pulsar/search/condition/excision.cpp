@@ -18,20 +18,13 @@ constexpr int kNoiseProbes = 128;
 constexpr int kLeastLevelled = 256;
 constexpr float kMostLevelled = 3 * kNoiseLevel;
 constexpr int kLevellingReach = 64;
+constexpr int kJobTimes = kRowThreads == 1 ? 16 : 2;
 constexpr int kWords = Groups::kMost / 32;
 
 /// From 6.5 for the whole band up to 9.5. What is narrow does less harm, and is more often a part
 /// of a pulse.
 FH_PORTABLE float least_snr(int height, int groups) {
   return 9.5F - 3 * std::sqrt(static_cast<float>(height) / static_cast<float>(groups));
-}
-
-FH_PORTABLE int stride_of(int size) { return std::max(1, size / 2); }
-FH_PORTABLE int places_of(int size, int room) {
-  return static_cast<int>(divide_up(room - size, stride_of(size))) + 1;
-}
-FH_PORTABLE int start_of(int place, int size, int room) {
-  return std::min(place * stride_of(size), room - size);
 }
 
 }  // namespace
@@ -57,7 +50,9 @@ struct Excision::Marks {
     }
   }
 
-  FH_PORTABLE void judge(const Areas& areas, Transient found, float spike_sweep) const {
+  // It is seldom called, and would crowd the loop that calls it.
+  FH_PORTABLE __attribute__((noinline)) void judge(const Areas& areas, Transient found,
+                                                   float spike_sweep) const {
     if (found.is_part_of_larger()) return;
     found.fit();
     if (found.snr() < least_snr(found.area().height(), areas.groups) ||
@@ -85,12 +80,19 @@ void Excision::plan(const Areas& areas) {
   jobs_ = 0;
   for (int j = 0; kFewestWidths << j <= areas.samples; ++j) {
     for (int i = 0; (1 << i) < 2 * areas.groups; ++i) {
-      // Small rectangles are many. What is that small must be bright to do harm, and then it also
-      // shows in those that are left.
+      // Small rectangles are many, so only some sizes are tried, and the smallest do not overlap.
+      // What is that small must be bright to do harm, and then it shows all the same.
       const bool is_band = (1 << i) >= areas.groups;
-      if (!is_band && (i + j < 4 || (i < 4 && (i + j) % 2 == 1))) continue;
-      shapes.push_back({1 << j, std::min(1 << i, areas.groups), jobs_});
-      jobs_ += places_of(1 << j, areas.samples);
+      const bool is_tried = i + j <= 4 ? i + j == 4 && i % 2 == 0 : i >= 4 || (i + j) % 2 == 0;
+      if (!is_band && !is_tried) continue;
+      const int width = 1 << j;
+      const int height = std::min(1 << i, areas.groups);
+      const int overlap = is_band || i + j > 5 ? 2 : 1;
+      const AreaShape shape{width, height, std::max(1, width / overlap),
+                            std::max(1, height / overlap), jobs_};
+      shapes.push_back(shape);
+      jobs_ += static_cast<int>(
+          divide_up(divide_up(areas.samples - width, shape.time_step) + 1, kJobTimes));
     }
   }
   shapes_ = context_.device.array_of(shapes);
@@ -153,27 +155,37 @@ void Excision::mark(const Areas& areas, const float* noises, const int* needed,
   const auto shape_count = static_cast<int>(shapes_.size());
   const float* lags = lags_.data();
   const float spike_sweep = spike_sweep_;
-  for_each<32>(context_, jobs_, kRowThreads, [=] FH_PORTABLE(int64_t job, int64_t lane) {
-    if (needed != nullptr && *needed == 0) return;
-    int s = 0;
-    for (int step = 64; step > 0; step /= 2)
-      s += s + step < shape_count && shapes[s + step].first_job <= job ? step : 0;
-    const AreaShape shape = shapes[s];
-    const int first = start_of(static_cast<int>(job) - shape.first_job, shape.width, areas.samples);
-    const float least =
-        kSeedShare * least_snr(shape.height, areas.groups) * kNoiseLevel * noises[s];
-    const float limit = least * least * static_cast<float>(shape.width);
-    const int stride = stride_of(shape.height);
-    const int last = areas.groups - shape.height;
-    for (int at = static_cast<int>(lane) * stride; at < last + stride; at += kRowThreads * stride) {
-      const int low = std::min(at, last);
-      const Area seed{first, first + shape.width, low, low + shape.height};
-      // A sum that overflows is large enough to get its closer look.
-      const float excess = static_cast<float>(areas.short_sum(seed)) - areas.level(seed);
-      if (excess * excess > limit * std::max(areas.live(seed), 1.0F))
-        marks.judge(areas, Transient(areas, lags, seed, noises[s]), spike_sweep);
-    }
-  });
+  for_each<32 * kJobTimes>(
+      context_, jobs_, kRowThreads, [=] FH_PORTABLE(int64_t job, int64_t lane) {
+        if (needed != nullptr && *needed == 0) return;
+        int s = 0;
+        for (int step = 64; step > 0; step /= 2)
+          s += s + step < shape_count && shapes[s + step].first_job <= job ? step : 0;
+        const AreaShape shape = shapes[s];
+        const float least =
+            kSeedShare * least_snr(shape.height, areas.groups) * kNoiseLevel * noises[s];
+        const float limit = least * least * static_cast<float>(shape.width);
+        // The last rectangle on each axis ends with the block.
+        const int last_time = areas.samples - shape.width;
+        const int last = areas.groups - shape.height;
+        const int start = (static_cast<int>(job) - shape.first_job) * kJobTimes * shape.time_step;
+        const int stop = std::min(start + kJobTimes * shape.time_step, last_time + shape.time_step);
+        for (int at = static_cast<int>(lane) * shape.group_step; at < last + shape.group_step;
+             at += kRowThreads * shape.group_step) {
+          const int low = std::min(at, last);
+          const Area column{0, shape.width, low, low + shape.height};
+          const float level = areas.level(column);
+          const float most = limit * std::max(areas.live(column), 1.0F);
+          for (int time = start; time < stop; time += shape.time_step) {
+            const int first = std::min(time, last_time);
+            const Area seed{first, first + shape.width, column.low, column.high};
+            // A sum that overflows is large enough to get its closer look.
+            const float excess = static_cast<float>(areas.short_sum(seed)) - level;
+            if (excess * excess > most)
+              marks.judge(areas, Transient(areas, lags, seed, noises[s]), spike_sweep);
+          }
+        }
+      });
 }
 
 void Excision::mend(const Plane& plane, const Marks& marks, const FlagTally& tally) const {

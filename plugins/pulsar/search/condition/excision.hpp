@@ -8,9 +8,10 @@
 
 namespace feedhorn::pulsar::search {
 
-/// Rectangles of one size are tried in steps of half of it. A job is all those at one time.
+/// Rectangles of one size, and the steps between them. A job is all those at a few times.
 struct AreaShape {
   int width = 0, height = 0;
+  int time_step = 0, group_step = 0;
   int first_job = 0;
 };
 

@@ -184,24 +184,33 @@ void sum_spectra(const GroupSums& sums, int64_t first, int64_t end) {
   const auto lanes = static_cast<int>(hn::Lanes(d));
   // Vectors sum whole words of the groups that they cover, and the others are summed by bytes.
   const int quick = groups.size % kWord == 0 ? groups.channels / lanes * lanes / groups.size : 0;
-  const int group_words = groups.size / kWord;
-  std::vector<uint64_t> words(groups.channels / kWord);
+  const int all_words = quick * groups.size / kWord;
+  const auto wide_lanes = static_cast<int>(hn::Lanes(wide));
+  std::vector<uint64_t> words(all_words + 2 * wide_lanes);
   for (int64_t t = first; t < end; ++t) {
     const uint8_t* row = sums.bytes + t * groups.channels;
     uint32_t* HWY_RESTRICT to = sums.rows + t * groups.edges();
-    for (int c = 0; c < quick * groups.size; c += lanes)
+    for (int c = 0; c < all_words * kWord; c += lanes)
       hn::StoreU(hn::SumsOf8(hn::LoadU(d, row + c)), wide, &words[c / kWord]);
-    uint32_t total = to[0] = 0;
-    const uint64_t* word = words.data();
-    for (int g = 0; g < groups.count; ++g) {
-      const int last = groups.first(g + 1);
-      if (g < quick) {
-#pragma GCC unroll 4
-        for (int i = 0; i < group_words; ++i) total += static_cast<uint32_t>(*word++);
-      } else {
-        for (int c = g * groups.size; c < last; ++c) total += row[c];
+    int group_words = groups.size / kWord;
+    for (; quick > 0 && group_words % 2 == 0; group_words /= 2) {
+      for (int i = 0; 2 * i < quick * group_words; i += wide_lanes) {
+        const auto lower = hn::LoadU(wide, &words[2 * i]);
+        const auto upper = hn::LoadU(wide, &words[2 * i + wide_lanes]);
+        hn::StoreU(hn::Add(hn::ConcatEven(wide, upper, lower), hn::ConcatOdd(wide, upper, lower)),
+                   wide, &words[i]);
       }
-      to[g + 1] = total - static_cast<uint32_t>(kRestLevel) * last;
+    }
+    constexpr auto kRest = static_cast<uint32_t>(kRestLevel);
+    uint32_t total = to[0] = 0;
+    for (int g = 0; g < quick; ++g) {
+      uint64_t sum = words[g * group_words];
+      for (int i = 1; i < group_words; ++i) sum += words[g * group_words + i];
+      to[g + 1] = total += static_cast<uint32_t>(sum) - kRest * groups.size;
+    }
+    for (int g = quick; g < groups.count; ++g) {
+      for (int c = groups.first(g); c < groups.first(g + 1); ++c) total += row[c] - kRest;
+      to[g + 1] = total;
     }
   }
 }

@@ -13,7 +13,6 @@ inline constexpr int kProbes = 128;
 
 /// Three cells in a row.
 struct Probe {
-  float mean;  ///< of the middle one
   /// The slope, times the excess of the lower frequencies over the higher. Dispersion makes it
   /// negative on both sides of a pulse.
   float lead;
@@ -30,7 +29,8 @@ struct Texture {
   bool is_red, has_floor;
 };
 
-/// `sorted` are the probes' means, `scale` turns those into S/N, and the block has so many `cells`.
+/// `sorted` are the means of the probes' middle cells, `scale` turns those into S/N, and the block
+/// has so many `cells`.
 FH_PORTABLE inline Texture texture_of(const Probe* probes, const float* sorted, float scale,
                                       int cells) {
   float rough = 0;

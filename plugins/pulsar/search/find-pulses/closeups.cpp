@@ -29,6 +29,8 @@ void Closeups::add(const std::vector<Event>& events, const PacketChannels& chann
   for (size_t i = 0; i < std::min(blanks.size(), kCutInBlock * plots_); ++i) {
     const Event& event = blanks[i].event;
     waterfalls_.push_back(cut_waterfall(context_, event, dms_[event.dm], lags_, channels));
+    // The faint ones are nearly all noise.
+    if (event.snr < sifter_.snr_min()) break;
   }
   if (pending_.size() == kMostPending) settle();
 }

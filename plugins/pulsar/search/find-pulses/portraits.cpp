@@ -32,7 +32,7 @@ struct Cutter {
   FH_PORTABLE float along_track(const Portrait& it, int64_t channel, int column) const {
     const Event& event = it.event;
     const int place = column == kSideColumns ? 0 : column - (column < 4 ? 4 : 3);
-    const int64_t delay = std::llround(dms[event.dm] * lags[channel]);
+    const int64_t delay = whole_delay(dms[event.dm], lags[channel]);
     return data.sum(channel, event.first + place * event.width + delay, event.width);
   }
 
@@ -44,8 +44,7 @@ struct Cutter {
     const int side = column < 2 ? column - 2 : column - 1;
     const int shift = column < kSideColumnsAtDm0 ? 2 * side * (event.width + step)
                                                  : (column - kSideColumnsAtDm0 - 2) * step;
-    return data.sum(channel, event.first + std::llround(dms[event.dm] * it.lag) + shift,
-                    event.width);
+    return data.sum(channel, event.first + whole_delay(dms[event.dm], it.lag) + shift, event.width);
   }
 };
 
@@ -152,7 +151,6 @@ void draw_batch(const Context& context, std::span<const Portrait> blanks, const 
     for_each(context, count, bands, [=] FH_PORTABLE(int64_t i, int64_t place) {
       const Portrait& it = portraits[i];
       const auto band = static_cast<int>(place);
-      // Raw sums are large beside their noise.
       const float* own = sums + i * channels * kColumns;
       std::array<double, kColumns> totals{};
       for (int64_t c = it.first_channel(band, channels); c < it.first_channel(band + 1, channels);

@@ -15,6 +15,8 @@ constexpr std::array kWidthLimits{6, 16, 64, 256, INT32_MAX};
 /// It needs so much S/N, in at least this part of the band, away from all that is stronger.
 constexpr double kOwnSnr = 6;
 constexpr double kOwnShare = 1.0 / 3;
+/// It is not worth a portrait if stronger ones leave less of its S/N unexplained.
+constexpr double kUnexplainedSnr = 4.5;
 /// A pulse has at least this part of its S/N above both of its sides.
 constexpr double kLeastContrast = 0.4;
 constexpr double kNarrowShare = 1.0 / 8;
@@ -106,6 +108,7 @@ std::vector<Portrait> Sifter::subjects(const std::vector<Event>& events) const {
     candidates.add(candidate.best);
     chosen.insert(candidate.best);
   }
+  const auto candidate_count = std::ssize(blanks);
   size_t last_count = 0;
   for (const int limit : kWidthLimits) {
     std::vector<Event> narrow;
@@ -115,11 +118,23 @@ std::vector<Portrait> Sifter::subjects(const std::vector<Event>& events) const {
     last_count = narrow.size();
     for (const PulseCandidate& peak : peaks_of(thinned(std::move(narrow)), sweeps_)) {
       if (!chosen.insert(peak.best).second) continue;
+      const Event& event = peak.best;
       Bands near;
-      candidates.for_stronger(peak.best, [&](const Event& it) { near |= crossed(peak.best, it); });
-      if (near.count() <= (1 - kOwnShare) * bands()) blanks.push_back({peak.best, peak.members});
+      double leaks = 0;
+      candidates.for_stronger(event, [&](const Event& source) {
+        const Bands crossing = crossed(event, source);
+        near |= crossing;
+        // What a pulse with a flat spectrum gives to a boxcar that crosses it.
+        const auto tilt = static_cast<double>(std::abs(sweeps_[event.dm] - sweeps_[source.dm]));
+        if (crossing.any() && tilt > 0)
+          leaks += source.snr * std::sqrt(1.0 * source.width * event.width) /
+                   std::max<double>(tilt, event.width);
+      });
+      if (near.count() <= (1 - kOwnShare) * bands() && event.snr - leaks >= kUnexplainedSnr)
+        blanks.push_back({event, peak.members});
     }
   }
+  std::ranges::sort(blanks.begin() + candidate_count, blanks.end(), is_stronger, &Portrait::event);
   return blanks;
 }
 

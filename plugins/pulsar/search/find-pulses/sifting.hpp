@@ -21,13 +21,14 @@ class Sifter {
   /// Without `rejects`, everything is a pulse.
   Sifter(const SeriesStream& stream, double snr_min, bool rejects);
 
+  double snr_min() const { return snr_min_; }
   /// Boxcars somewhat below `snr_min` are of use too: a part of the band may hold a clear burst.
   float lowest_snr() const;
   /// Those that reach `snr_min`, thinned.
   std::vector<Event> strong(std::vector<Event> events) const;
 
   /// Blank portraits for a block's events, which are not thinned: first the candidates, and then
-  /// the other peaks whose tracks mostly lie apart from theirs.
+  /// the other peaks whose tracks mostly lie apart from theirs. Each part has the strongest first.
   std::vector<Portrait> subjects(const std::vector<Event>& events) const;
 
   Verdict verdict_on(const Portrait& portrait) const;

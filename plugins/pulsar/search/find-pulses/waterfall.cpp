@@ -27,7 +27,7 @@ DeviceWaterfall cut_waterfall(const Context& context, const Event& event, double
   const Array<float> array = context.device.array<float>(channels * Waterfall::kColumns);
   float* means = array.data();
   for_each(context, channels, Waterfall::kColumns, [=] FH_PORTABLE(int64_t c, int64_t column) {
-    const int64_t start = first + column * step + std::llround(dm * lag[c]);
+    const int64_t start = first + column * step + whole_delay(dm, lag[c]);
     means[c * Waterfall::kColumns + column] = data.sum(c, start, step) / static_cast<float>(step);
   });
 

@@ -47,13 +47,14 @@ inline constexpr int kMostCells = 32;
 using CellValues = std::array<float, kMostCells>;
 
 /// The value with `rank` others below it. The unused values must be infinite.
-FH_PORTABLE inline float ranked(const CellValues& values, int count, int rank) {
-  float found = -INFINITY;
-  for (int i = 0; i < count; ++i) {
-    int below = 0;
-    for (const float value : values) below += value < values[i] ? 1 : 0;
-    if (below <= rank) found = std::max(found, values[i]);
+FH_PORTABLE inline float ranked(const CellValues& values, int rank) {
+  std::array<int, kMostCells> below{};
+  for (const float value : values) {
+    for (int i = 0; i < kMostCells; ++i) below[i] += value < values[i] ? 1 : 0;
   }
+  float found = -INFINITY;
+  for (int i = 0; i < kMostCells; ++i)
+    found = std::max(found, below[i] <= rank ? values[i] : -INFINITY);
   return found;
 }
 
@@ -82,8 +83,8 @@ FH_PORTABLE inline ChannelMeasure measure_of(const float* moments, int64_t chann
     samples += count;
   }
   if (used == 0) return {};
-  const float mean = ranked(means, used, used / 2);
-  const float variance = ranked(variances, used, used / 2);
+  const float mean = ranked(means, used / 2);
+  const float variance = ranked(variances, used / 2);
   // A channel that dies within the block would leave a deep step in it.
   if (silent_level < mean - 3 * std::sqrt(variance)) return {};
   for (int i = 0; i < used; ++i) {
@@ -91,7 +92,7 @@ FH_PORTABLE inline ChannelMeasure measure_of(const float* moments, int64_t chann
     powers[i] = variances[i] + offset;
     means[i] = offset * samples / static_cast<float>(used) / variance;
   }
-  const float most_power = ranked(powers, used, used - 1 - divide_up(used - 1, 8));
+  const float most_power = ranked(powers, used - 1 - (used + 6) / 8);
   float kept = 0;
   float all_variances = 0;
   float covariances = 0;
@@ -108,8 +109,8 @@ FH_PORTABLE inline ChannelMeasure measure_of(const float* moments, int64_t chann
           all_variances / kept / variance,
           scatter / kept,
           covariances / all_variances,
-          ranked(means, used, used / 2),
-          ranked(correlations, used, used / 2)};
+          ranked(means, used / 2),
+          ranked(correlations, used / 2)};
 }
 
 /// Whether exceeds(other) holds for three quarters of the live channels from `first` to `last`.
