@@ -10,6 +10,8 @@ from placeholders import supply_files
 pytest_plugins = ["installation"]
 
 RELEASES = sorted(path.parent for path in ROOT.glob("tests/frozen/*/layout.cpp"))
+# Changed on purpose, as CHANGELOG.md says.
+CHANGED_DEFAULTS = {("image", "epsilon"): None}
 ARGUMENTS = {
     "astrometry": "stars=40 attitude_coefficients=10",
     "fldo": "input=obs.fil candidates=list.csv",
@@ -87,4 +89,5 @@ def test_old_recipes_still_run(recipe, feedhorn, plugin_listing):
     assert all((feedhorn.folder / name).stat().st_size > 0 for name in report["outputs"])
     present = json.loads((ROOT / "configs" / recipe.name).read_text())["vars"]
     for name, variable in json.loads(recipe.read_text())["vars"].items():
-        assert present[name].get("default") == variable.get("default")
+        wanted = CHANGED_DEFAULTS.get((recipe.stem, name), variable.get("default"))
+        assert present[name].get("default") == wanted
