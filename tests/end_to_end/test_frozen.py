@@ -11,7 +11,7 @@ pytest_plugins = ["installation"]
 
 RELEASES = sorted(path.parent for path in ROOT.glob("tests/frozen/*/layout.cpp"))
 # Changed on purpose, as CHANGELOG.md says.
-CHANGED_DEFAULTS = {("image", "epsilon"): None}
+CHANGED_DEFAULTS = {("image", "epsilon"): None, ("image", "niter"): None}
 ARGUMENTS = {
     "astrometry": "stars=40 attitude_coefficients=10",
     "fldo": "input=obs.fil candidates=list.csv",
