@@ -24,7 +24,7 @@ using casacore::ScalarColumn;
 constexpr double kDegree = M_PI / 180;
 
 template <class T>
-T cell_or(const Table& table, const char* column, int64_t row, T fallback) {
+T cell_or(const Table& table, const char* column, int64_t row, const T& fallback) {
   return table.tableDesc().isColumn(column) ? ScalarColumn<T>(table, column)(row) : fallback;
 }
 

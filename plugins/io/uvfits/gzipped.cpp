@@ -5,7 +5,7 @@ namespace feedhorn::uvfits {
 namespace {
 
 /// Declines other gzipped files before they are unpacked.
-const Value& if_random_groups(const Value& parameters) {
+Value if_random_groups(const Value& parameters) {
   const std::string record = FitsContent::first_record(parameters["path"].text());
   if (!record.starts_with("SIMPLE  =") ||
       record.find("NAXIS1  =" + std::string(20, ' ') + "0") == std::string::npos)
