@@ -166,9 +166,10 @@ def drifting(form):
 def test_a_drifting_baseline_stays_noise(on_device, form):
     drifting(form).write(on_device.folder / "in.fil")
     rows = [(period, 50, 0) for period in (0.01, 0.1, 0.4, 0.8, 1.5, 3, 6, 9, 15)]
-    found = fold(on_device, rows, subbands=8, plots=0)
+    assert max(row["snr"] for row in fold(on_device, rows, subbands=8, plots=0)) < 8
+    found = fold(on_device, rows, subbands=8, plots=0, flag=False)
     assert max(row["pdmp_snr"] for row in found) > 40
-    assert max(row["snr"] for row in found) < 9
+    assert max(row["snr"] for row in found) < 8
 
 
 @pytest.mark.parametrize(("form", "period", "least"), [("slope", 2, 27), ("walk", 0.5, 20)])
@@ -209,9 +210,10 @@ def test_a_pulsar_that_varies_keeps_its_snr_on_a_drifting_baseline(feedhorn):
 
 def test_the_real_drift_stays_noise(on_device, test_data):
     rows = [(period, 56.7, 0) for period in (0.0337, 0.1, 0.25, 0.4, 0.6, 1, 2)]
-    found = fold(on_device, rows, input=test_data / "pulsar/parkes_4bit.sf")
+    for flag in True, False:
+        found = fold(on_device, rows, input=test_data / "pulsar/parkes_4bit.sf", flag=flag)
+        assert max(row["snr"] for row in found) < 8
     assert max(row["pdmp_snr"] for row in found) > 40
-    assert max(row["snr"] for row in found) < 8
 
 
 def test_a_bright_pulsar_is_pinned_down_to_a_part_of_a_bin(on_device):

@@ -1,5 +1,6 @@
 add_library(fldo-host STATIC baseline.cpp candidate_table.cpp candidates.cpp coarse_search.cpp
-  findings.cpp fold_archive.cpp host_cube.cpp optimiser.cpp plan.cpp profile_sums.cpp refine.cpp)
+  evidence.cpp findings.cpp fold_archive.cpp harmonics.cpp host_cube.cpp list_frame.cpp
+  optimiser.cpp plan.cpp profile_sums.cpp refine.cpp second_look.cpp stack.cpp)
 target_link_libraries(fldo-host PUBLIC pulsar-archive simd-support text-table)
 
 add_library(fldo-cpu STATIC fold_cpu.cpp optimise_cpu.cpp)

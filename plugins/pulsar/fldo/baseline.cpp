@@ -7,12 +7,6 @@ namespace feedhorn::pulsar::search {
 namespace {
 
 constexpr int kFewestBins = 16;
-/// Fewer sub-integrations cannot tell a steady pulse from a baseline that curves.
-constexpr int kFewestSubints = 4;
-/// The part of its S/N that a pulse must keep without the baseline.
-constexpr double kConfirmed = 0.8;
-/// About the number of sub-integrations in which a pulse of random strength must show.
-constexpr double kRecurrence = 12;
 
 double turns_of(const Fold& fold, const Geometry& geometry) { return fold.spin * geometry.samples; }
 
@@ -20,64 +14,12 @@ bool has_few_turns(const Fold& fold, const Geometry& geometry) {
   return turns_of(fold, geometry) < 6;
 }
 
-/// The boxcars of one width at one drift, in a cube that loses a running mean over `window` bins.
-class Scatter {
- public:
-  Scatter(HostCube& cube, const Drift& drift, int width, int window) : width_(width) {
-    const int bins = cube.fold().bins;
-    const int subints = cube.fold().subints;
-    const std::vector<int> shifts = cube.time_shifts(drift);
-    std::vector<double> totals(bins);
-    std::vector<double> squares(bins);
-    for (int i = 0; i < subints; ++i) {
-      const float* row = cube.plane(drift.dm)[i];
-      double sum = std::reduce(row + shifts[i], row + shifts[i] + width, 0.0);
-      for (int b = 0; b < bins; ++b) {
-        totals[b] += sum;
-        squares[b] += sum * sum;
-        const float* first = row + (b + shifts[i]) % bins;
-        sum += first[width] - first[0];
-      }
-    }
-    const auto peak = std::ranges::max_element(totals);
-    highest_ = *peak;
-    first_ = static_cast<int>(peak - totals.begin());
-    // What all sub-integrations share is no noise.
-    const bool steady = subints >= kFewestSubints;
-    for (int b = 0; b < bins && steady; ++b) squares[b] -= totals[b] * totals[b] / subints;
-    // Nor is the changing strength of a pulse that many of them show.
-    const bool recurs = steady && highest_ * highest_ > kRecurrence * squares[first_];
-    const int skipped = recurs ? std::min(2 * width, bins / 4) : 0;
-    double scatter = 0;
-    for (int b = skipped; b < bins - skipped; ++b) scatter += squares[(first_ + b) % bins];
-    const double count = 1.0 * (bins - 2 * skipped) * (steady ? subints - 1 : subints);
-    measured_ = subints * scatter / count;
-    doubt_ = 1 + 8 * width / count;
-    const FoldNoise noise = cube.noise().of_even(bins);
-    white_ = (noise.broad * width - noise.narrow) * (1 - 1.0 * width / window);
-  }
-
-  /// Where the highest begins.
-  int first() const { return first_; }
-  bool is_nearly_white() const { return measured_ < 2 * white_; }
-  /// Against the scatter between sub-integrations. Few boxcars may well scatter too little.
-  Boxcar best() const {
-    const double variance = white_ + std::max(0.0, measured_ - white_) * doubt_;
-    return {variance > 0 ? highest_ / std::sqrt(variance) : 0, width_};
-  }
-
- private:
-  int width_, first_;
-  double highest_, measured_, white_, doubt_;
-};
-
 /// Each sub-integration's level in equal parts of the half turn opposite the pulse.
 std::vector<Bin> levels_off_pulse(HostCube& cube, const Optimum& optimum, int parts) {
   const int bins = cube.fold().bins;
   const int part_bins = bins / 2 / parts;
   const std::vector<int> shifts = cube.time_shifts(optimum.drift);
-  const int width = optimum.boxcar.width;
-  const int pulse = Scatter(cube, optimum.drift, width, bins).first() + width / 2;
+  const int pulse = cube.pulse_start(optimum) + optimum.boxcar.width / 2;
   const float share = static_cast<float>(part_bins) / static_cast<float>(bins);
   std::vector<Bin> levels;
   for (int i = 0; i < cube.fold().subints; ++i) {
@@ -101,7 +43,8 @@ bool could_give(double snr, double steps, const Fold& fold, const Geometry& geom
   return 4 * sawtooth * std::max(1.5, 7 / std::sqrt(subints)) > snr;
 }
 
-/// A pulse that varies also moves the levels, but only where it is.
+}  // namespace
+
 bool drifts_off_pulse(HostCube& cube, const Optimum& optimum) {
   const double snr = optimum.boxcar.snr;
   const auto steps = [&](int parts) {
@@ -117,8 +60,6 @@ bool drifts_off_pulse(HostCube& cube, const Optimum& optimum) {
   return (is_broad && may_differ) || steps(4) - 1 > std::max(2.0, std::pow(snr / 40, 2));
 }
 
-/// A slope folds to a sawtooth, which jumps where the sub-integration begins and ends. The levels
-/// of the neighbours give the slope, and the pulse has no part in that.
 void take_off_slopes(HostCube& cube, double dm) {
   const Fold& fold = cube.fold();
   const Geometry& geometry = cube.geometry();
@@ -149,35 +90,6 @@ void take_off_slopes(HostCube& cube, double dm) {
   }
 }
 
-/// Takes off the widest running mean that leaves the noise nearly white, and returns its bins.
-int whiten(HostCube& cube, const Drift& drift) {
-  // With fewer, a smooth baseline may well look the same in all.
-  constexpr int kFewestForBroadPulses = 8;
-  const int bins = cube.fold().bins;
-  cube.take_off_running_mean(0);
-  if (cube.fold().subints >= kFewestForBroadPulses &&
-      Scatter(cube, drift, bins / 4, bins).is_nearly_white())
-    return bins;
-  int window = 0;
-  for (const int parts : {3, 8}) {
-    window = bins / parts | 1;
-    cube.take_off_running_mean(window);
-    if (Scatter(cube, drift, window / 2, window).is_nearly_white()) break;
-  }
-  return window;
-}
-
-Boxcar best_against_scatter(HostCube& cube, const Drift& drift, int window) {
-  Boxcar best;
-  for (int width = 1; width <= window / 2; width = wider(width)) {
-    if (const Boxcar own = Scatter(cube, drift, width, window).best(); own.snr > best.snr)
-      best = own;
-  }
-  return best;
-}
-
-}  // namespace
-
 double level_steps(std::span<const Bin> levels, const FoldNoise& noise) {
   double squares = 0;
   int steps = 0;
@@ -195,18 +107,6 @@ bool may_be_baseline(const Optimum& optimum, const Fold& fold, const Geometry& g
   return fold.bins >= kFewestBins &&
          (has_few_turns(fold, geometry) ||
           could_give(optimum.boxcar.snr, optimum.level_steps, fold, geometry));
-}
-
-Optimum without_baseline(HostCube& cube, const Optimum& optimum, double dm) {
-  if (!drifts_off_pulse(cube, optimum)) return optimum;
-  take_off_slopes(cube, dm);
-  const int window = whiten(cube, optimum.drift);
-  Optimum best = optimum;
-  if (best_against_scatter(cube, optimum.drift, window).snr < kConfirmed * optimum.boxcar.snr) {
-    best.drift = best_drifts(cube, {&cube.fold(), 1}, {&cube.limits(), 1})[0].drift;
-    best.boxcar = best_against_scatter(cube, best.drift, whiten(cube, best.drift));
-  }
-  return best;
 }
 
 }  // namespace feedhorn::pulsar::search

@@ -1,5 +1,4 @@
-// pdmp's noise does not see a baseline that drifts in all channels, so a slow candidate may owe its
-// S/N to that alone.
+// A level that drifts in all channels, as the sub-integrations' means show it.
 #pragma once
 
 #include "pulsar/fldo/host_cube.hpp"
@@ -13,8 +12,11 @@ double level_steps(std::span<const Bin> levels, const FoldNoise& noise);
 /// few to tell.
 bool may_be_baseline(const Optimum& optimum, const Fold& fold, const Geometry& geometry);
 
-/// Searches again with the baseline taken out of the cube, and against the noise that is then left.
-/// An optimum that this confirms stays as it is. `dm` is that of the fold.
-Optimum without_baseline(HostCube& cube, const Optimum& optimum, double dm);
+/// The same, from the half turn opposite the pulse: a pulse that varies moves only its own half.
+bool drifts_off_pulse(HostCube& cube, const Optimum& optimum);
+
+/// A slope folds to a sawtooth, which jumps where the sub-integration begins and ends. The levels
+/// of the neighbours give the slope, and the pulse has no part in that. `dm` is that of the fold.
+void take_off_slopes(HostCube& cube, double dm);
 
 }  // namespace feedhorn::pulsar::search

@@ -7,16 +7,16 @@
 
 #include "feedhorn/error.hpp"
 #include "pulsar/common/text.hpp"
-#include "pulsar/fldo/candidates.hpp"
+#include "pulsar/fldo/list_frame.hpp"
 
 namespace feedhorn::pulsar::search {
 
 inline constexpr size_t kNone = std::string_view::npos;
 
-/// Moves candidates from their own epoch to the middle of the file.
+/// Moves candidates from their own epoch to the middle of the file, and into the data's frame.
 class List {
  public:
-  explicit List(const ListContext& its_context) : context(its_context) {}
+  explicit List(const ListContext& its_context) : context(its_context), frame(its_context) {}
 
   BadInput error(int line, const std::string& cause) const {
     return BadInput(fmt::format("{}, line {}: {}", context.name, line, cause));
@@ -34,7 +34,7 @@ class List {
       throw error(candidate.line, "the period must be above zero");
     }
     if (candidate.dm < 0) throw error(candidate.line, "the DM must not be negative");
-    if (context.epoch) epoch = *context.epoch - context.start;
+    if (context.epoch) epoch = *context.epoch - frame.start();
     const double wait = epoch ? context.length / 2 - *epoch : 0;
     const double slowing = candidate.acceleration / units::kLightSpeed;
     if (!(std::abs(slowing) * (std::abs(wait) + context.length / 2) < 1)) {
@@ -48,10 +48,11 @@ class List {
     }
     candidate.period /= 1 - slowing * wait;
     candidate.acceleration /= 1 - slowing * wait;
-    if (candidates.size() == kMostCandidates) {
+    candidate.row = candidates.empty() ? 0 : candidates.back().row + 1;
+    if (candidate.row == kMostCandidates) {
       throw error(candidate.line, fmt::format("a list may have {} candidates", kMostCandidates));
     }
-    candidates.push_back(candidate);
+    for (const Candidate& moved : frame.in_frame_of_data(candidate)) candidates.push_back(moved);
   }
 
   /// PRESTO gives the mean frequency of a series of some length, and its drift z in Fourier bins.
@@ -71,12 +72,13 @@ class List {
   }
   void warn_of_orbits() const { warn("its orbits are not used"); }
 
-  double seconds_at(double mjd, int line) const {
+  double seconds_at(double mjd, int line) {
     if (!(mjd >= 0 && mjd < 1e6)) throw error(line, "the epoch must be an MJD");
-    return Mjd::of_days(mjd) - context.start;
+    return Mjd::of_days(mjd) - frame.start();
   }
 
   const ListContext& context;
+  ListFrame frame;
   std::vector<Candidate> candidates;
 };
 

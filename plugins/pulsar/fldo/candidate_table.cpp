@@ -22,7 +22,8 @@ enum Quantity : uint8_t {
   kPdot,
   kR,
   kZ,
-  kEpoch
+  kEpoch,
+  kBarycentric
 };
 constexpr std::array kNames{"period_s period p0 p_s",
                             "period_ms p_ms",
@@ -33,7 +34,8 @@ constexpr std::array kNames{"period_s period p0 p_s",
                             "pdot p1",
                             "r",
                             "z",
-                            "epoch_mjd pepoch"};
+                            "epoch_mjd pepoch",
+                            "barycentric"};
 
 using Header = std::array<std::string, kNames.size()>;
 
@@ -188,6 +190,8 @@ void read_candidate_table(std::string& text, List& list) {
     for (size_t quantity = 0, column = 0; quantity < header.size(); ++quantity) {
       if (!header[quantity].empty()) given[quantity] = row.values[column++];
     }
+    if (const std::optional<double> flag = given[kBarycentric])
+      list.frame.set_barycentric(*flag != 0);
     const double period = given[kPeriod].value_or(
         given[kMilliseconds].value_or(1e3 / given[kSpin].value_or(0)) / 1e3);
     const double stated =

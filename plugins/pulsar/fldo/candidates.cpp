@@ -1,6 +1,7 @@
 #include "pulsar/fldo/candidates.hpp"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "pulsar/fldo/candidate_list.hpp"
 
@@ -22,6 +23,7 @@ void read_peasoup(std::string_view xml, List& list) {
     return list.number(*text, tag,
                        1 + static_cast<int>(std::count(xml.begin(), text->begin(), '\n')));
   };
+  if (const auto flag = setting("barycentric")) list.frame.set_barycentric(*flag != 0);
   std::optional<double> epoch;
   if (const auto mjd = setting("segment_pepoch")) {
     epoch = list.seconds_at(*mjd, 1);
@@ -66,6 +68,7 @@ void read_accelsearch(const std::vector<std::string_view>& lines, List& list) {
     }
     throw BadInput(fmt::format("{}: the line '{}' is missing", list.context.name, label));
   };
+  list.frame.read_inf(lines);
   const double dm = setting("Dispersion measure");
   const double length =
       setting("Number of bins in the time series") * setting("Width of each time");
@@ -85,6 +88,24 @@ void read_accelsearch(const std::vector<std::string_view>& lines, List& list) {
   }
 }
 
+/// A sifted list names the file of each candidate, such as a_DM30.00_ACCEL_50:1. That file, or the
+/// .inf of its series, says whether the periods are barycentric.
+void read_frame_of_sifted(std::string_view text, List& list) {
+  const size_t mark = text.find("_ACCEL_");
+  if (mark == kNone || text.find("file:candnum") == kNone) return;
+  const size_t first = text.find_last_of(" \t\n/", mark) + 1;
+  const std::string series(text.substr(first, mark - first));
+  const std::string search(text.substr(first, text.find_first_of(": \t\n", mark) - first));
+  for (const std::string& name : {series + ".inf", search}) {
+    const auto path = std::filesystem::path(list.context.name).replace_filename(name);
+    std::error_code ignored;
+    if (!std::filesystem::is_regular_file(path, ignored)) continue;
+    constexpr size_t kMostMebibytes = 256;
+    return list.frame.read_inf(lines_of(read_text_file(path, kMostMebibytes)));
+  }
+  list.frame.set_unknown();
+}
+
 }  // namespace
 
 std::vector<Candidate> parse_candidates(std::string text, const ListContext& context) {
@@ -102,6 +123,7 @@ std::vector<Candidate> parse_candidates(std::string text, const ListContext& con
       if (trimmed(std::string_view(text).substr(start, end - start)).starts_with("DM="))
         blank(text, start, end);
     }
+    read_frame_of_sifted(text, list);
     read_candidate_table(text, list);
   }
   if (list.candidates.empty()) throw BadInput(context.name + ": the list has no candidates");
@@ -112,7 +134,7 @@ void check_candidates(const std::vector<Candidate>& candidates, const ListContex
                       const std::string& origin, double sample_time, double sweep) {
   constexpr double kMostSweepSamples = 1 << 26;
   const List list(context);
-  for (const auto& [period, dm, acceleration, line] : candidates) {
+  for (const auto& [period, dm, acceleration, line, row] : candidates) {
     if (period < 2 * sample_time || period > context.length) {
       throw list.error(
           line,

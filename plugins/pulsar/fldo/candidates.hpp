@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "pulsar/common/mjd.hpp"
+#include "pulsar/common/observation.hpp"
 
 namespace feedhorn::pulsar::search {
 
@@ -14,14 +14,18 @@ namespace feedhorn::pulsar::search {
 struct Candidate {
   double period = 0, dm = 0, acceleration = 0;
   int line = 0;
+  int row = 0;  ///< of the list, from 0; one may give several candidates
 };
 
 struct ListContext {
   std::string name;
-  Mjd start;
+  Mjd start;                      ///< the beginning of the data
   double length = 0;              ///< of the observation, in seconds
   std::optional<Mjd> epoch = {};  ///< in place of the list's own
   std::function<void(const std::string&)> warn = {};
+  std::optional<bool> barycentric = {};  ///< of the list, in place of its own word
+  const Observation* data = nullptr;     ///< for its position and site
+  double reach = 1;                      ///< of the search, in turns
 };
 
 inline constexpr size_t kMostCandidates = 100'000;

@@ -47,16 +47,17 @@ Value range_of(double first, double last) {
 std::string results_csv(const std::vector<FoldResult>& results, const Observation& stream,
                         double length) {
   std::string text =
-      "period_s,dm,accel_m_s2,snr,pdot,width_s,nbin,prebin,epoch_mjd,reference_mhz,pdmp_snr\n";
+      "period_s,dm,accel_m_s2,snr,pdot,width_s,nbin,prebin,epoch_mjd,reference_mhz,pdmp_snr,"
+      "barycentric\n";
   for (const FoldResult& result : results) {
     const Candidate& best = result.best;
-    text +=
-        fmt::format("{:.14g},{:.7g},{:.8g},{:.2f},{:.6g},{:.4g},{},{},{},{:.10g},{:.2f}\n",
-                    best.period, best.dm, best.acceleration + 0.0, result.optimum.boxcar.snr,
-                    best.period * best.acceleration / units::kLightSpeed + 0.0,
-                    best.period * result.optimum.boxcar.width / result.fold.bins, result.fold.bins,
-                    1 << result.fold.level, (stream.start + length / 2).text(),
-                    std::ranges::max(stream.frequencies) / kMegahertz, result.pdmp_snr);
+    text += fmt::format(
+        "{:.14g},{:.7g},{:.8g},{:.2f},{:.6g},{:.4g},{},{},{},{:.10g},{:.2f},{:d}\n", best.period,
+        best.dm, best.acceleration + 0.0, result.optimum.boxcar.snr,
+        best.period * best.acceleration / units::kLightSpeed + 0.0,
+        best.period * result.optimum.boxcar.width / result.fold.bins, result.fold.bins,
+        1 << result.fold.level, (stream.beginning() + length / 2).text(),
+        std::ranges::max(stream.frequencies) / kMegahertz, result.pdmp_snr, stream.barycentric);
   }
   return text;
 }
@@ -65,7 +66,7 @@ Packet results_table(const Device& device, const std::vector<FoldResult>& result
   std::vector<std::vector<std::string>> rows;
   for (const FoldResult& result : std::span(results).first(std::min(results.size(), kTableRows))) {
     rows.push_back(
-        {std::to_string(result.position + 1), fmt::format("{:.10g}", 1e3 * result.best.period),
+        {std::to_string(result.best.row + 1), fmt::format("{:.10g}", 1e3 * result.best.period),
          fmt::format("{:.2f}", result.best.dm), fmt::format("{:.5g}", result.best.acceleration),
          fmt::format("{:.1f}", result.optimum.boxcar.snr)});
   }
@@ -124,13 +125,14 @@ std::vector<Packet> panels(const Device& device, const Observation& stream,
   }
   Value meta = two_turns("Profile").set("y_label", "σ");
   meta.set("heading", fmt::format("Row {}: S/N {:.1f} at {:.10g} ms, DM {:.2f} and {:.5g} m/s²",
-                                  result.position + 1, result.optimum.boxcar.snr, 1e3 * best.period,
+                                  result.best.row + 1, result.optimum.boxcar.snr, 1e3 * best.period,
                                   best.dm, best.acceleration));
   if (result.pdmp_snr != result.optimum.boxcar.snr) {
     meta.set(
         "caption",
-        fmt::format("The figures keep the drifting baseline, with which the S/N reaches {:.1f}.",
-                    result.pdmp_snr));
+        fmt::format(
+            "The figures keep the red noise and interference, with which the S/N reaches {:.1f}.",
+            result.pdmp_snr));
   }
   figures.push_back(lines_figure(device, meta, x, y));
 

@@ -9,6 +9,7 @@
 #include "pulsar/fldo/findings.hpp"
 #include "pulsar/fldo/fold_archive.hpp"
 #include "pulsar/search/channels/blocks.hpp"
+#include "pulsar/search/flagging/flag_map.hpp"
 
 namespace feedhorn::pulsar::search {
 namespace {
@@ -20,6 +21,9 @@ std::vector<Parameter> declared_parameters() {
   return {
       Parameter::path("candidates", "A table, or a list from peasoup, PRESTO or PulsarX"),
       Parameter::text("epoch", "The MJD at which the list's periods hold, in place of its own")
+          .optional(),
+      Parameter::choice("frame", {"site", "barycentre"},
+                        "Where the list's periods hold, in place of its own word")
           .optional(),
       Parameter::path("path", "The list to write"),
       Parameter::integer("subints", "Sub-integrations; fewer where each would be less than a turn")
@@ -98,13 +102,15 @@ class Fldo : public Stage {
     if (terms > INT32_MAX)
       throw BadInput("too many candidates for one rank at these many channels");
     const int64_t binned = 2 * channels * (plan_->span + plan_->overlap);
-    const Value facts = Value::map({{"Candidates", std::to_string(candidates_.size())}});
+    const Value facts = Value::map({{"Candidates", std::to_string(rows())}});
     return {.header = page_header("Folded candidates", stream_, facts),
+            .requests = Value::map({{kFlagMap, true}}),
             .memory_bytes = history_->memory_bytes(true) + sizeof(Bin) * plan_->all_bins +
                             sizeof(Term) * terms + sizeof(uint16_t) * binned};
   }
 
   void process(int /*input*/, const Packet& packet, const Outlet& /*outlet*/) override {
+    if (packet.meta.has(kFlagMap)) flag_map_ = packet.meta[kFlagMap];
     if (!plan_->folds.empty()) cutter_->add(packet, [&](const Block& block) { take(block); });
   }
 
@@ -113,8 +119,8 @@ class Fldo : public Stage {
     fold_the_rest();
     if (!plan_->folds.empty() && job_.cubes == nullptr) upload_plan();
     timed(context_, "fold", [] {});
-    std::vector<FoldResult> results = ranks_.all_gather(folded().results(candidates_));
-    std::ranges::sort(results, {}, &FoldResult::position);
+    std::vector<FoldResult> results =
+        best_of_each_row(ranks_.all_gather(folded().results(candidates_)));
     if (ranks_.rank == 0) list_.write(results_csv(results, stream_, geometry_->length));
     if (!archives_.empty()) write_archives(results);
     std::ranges::sort(results, {}, [](const FoldResult& result) {
@@ -127,10 +133,15 @@ class Fldo : public Stage {
   }
 
  private:
+  size_t rows() const { return candidates_.back().row + 1; }
+
   void read_candidates(double samples, double sweep) {
     const double tick = stream_.sample_time;
-    ListContext list{parameters_["candidates"].text(), stream_.start, samples * tick};
+    ListContext list{parameters_["candidates"].text(), stream_.beginning(), samples * tick};
     list.warn = [host = context_.host](const std::string& text) { host.warn(text); };
+    list.data = &stream_;
+    list.reach = parameters_["drift"].real();
+    if (parameters_.has("frame")) list.barycentric = parameters_["frame"].text() == "barycentre";
     if (parameters_.has("epoch")) {
       list.epoch = Mjd::parse(parameters_["epoch"].text());
       if (!list.epoch) throw BadInput("epoch must be an MJD, such as 60000.25");
@@ -142,11 +153,11 @@ class Fldo : public Stage {
   void name_outputs() {
     list_ = {context_.host, parameters_["path"].text()};
     if (!parameters_["archives"].boolean()) return;
-    if (candidates_.size() > kMostArchives) {
+    if (rows() > kMostArchives) {
       throw BadInput(fmt::format("a run may write {} archives, but the list has {} candidates",
-                                 kMostArchives, candidates_.size()));
+                                 kMostArchives, rows()));
     }
-    for (size_t row = 1; row <= candidates_.size(); ++row)
+    for (size_t row = 1; row <= rows(); ++row)
       archives_.emplace_back(context_.host,
                              fmt::format("{}-{:04}.ar", parameters_["prefix"].text(), row));
   }
@@ -200,14 +211,19 @@ class Fldo : public Stage {
     std::mutex writing;
     folded().on_host(results, [&](int64_t row, const HostCube& cube) {
       const std::lock_guard lock(writing);
-      write_archive(archives_[row], stream_, *plan_, cube, candidates_[row], results[row]);
+      write_archive(archives_[row], stream_, *plan_, cube, candidates_[results[row].position],
+                    results[row]);
     });
   }
 
   /// The results are the best first.
   void draw(const std::vector<FoldResult>& results, const Outlet& outlet) const {
     const Phase phase(context_.host, "figures");
-    if (ranks_.rank == 0) outlet.emit(results_table(context_.device, results));
+    if (ranks_.rank == 0) {
+      outlet.emit(results_table(context_.device, results));
+      for (const Packet& figure : flag_figures(context_.device, stream_, flag_map_))
+        outlet.emit(figure);
+    }
     std::vector<std::vector<float>> values(
         std::min(parameters_["plots"].integer(), std::ssize(results)));
     folded().on_host(std::span(results).first(values.size()), [&](int64_t i, HostCube& cube) {
@@ -236,6 +252,7 @@ class Fldo : public Stage {
   std::unique_ptr<Geometry> geometry_;
   std::unique_ptr<History> history_;
   FoldJob job_;
+  Value flag_map_;
   std::vector<Buffer> tables_;
   Array<Bin> cubes_;
 };

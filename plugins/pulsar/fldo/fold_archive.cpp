@@ -28,7 +28,7 @@ void write_archive(const Output& output, const Observation& stream, const FoldPl
   const double duration = length / result.fold.subints;
   const Candidate& best = result.best;
   ArchiveWriter writer(output.temporary, output.name, archived,
-                       PhaseModel::of_period(stream.start + length / 2, best.period,
+                       PhaseModel::of_period(stream.beginning() + length / 2, best.period,
                                              best.period * best.acceleration / units::kLightSpeed),
                        best.dm, bins);
   const std::vector<int> shifts = cube.time_shifts(result.optimum.drift);

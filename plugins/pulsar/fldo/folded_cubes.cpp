@@ -1,10 +1,22 @@
 #include "pulsar/fldo/folded_cubes.hpp"
 
+#include <tuple>
+
 #include "common/parallel.hpp"
-#include "pulsar/fldo/baseline.hpp"
 #include "pulsar/fldo/refine.hpp"
+#include "pulsar/fldo/second_look.hpp"
 
 namespace feedhorn::pulsar::search {
+
+std::vector<FoldResult> best_of_each_row(std::vector<FoldResult> results) {
+  std::ranges::sort(results, {}, [](const FoldResult& it) {
+    return std::tuple(it.best.row, -it.optimum.boxcar.snr, it.position);
+  });
+  const auto repeats =
+      std::ranges::unique(results, {}, [](const FoldResult& it) { return it.best.row; });
+  results.erase(repeats.begin(), repeats.end());
+  return results;
+}
 
 std::vector<FoldResult> FoldedCubes::results(const std::vector<Candidate>& candidates) const {
   std::vector<Limits> limits;
@@ -21,17 +33,13 @@ std::vector<FoldResult> FoldedCubes::results(const std::vector<Candidate>& candi
   }
 
   const Phase phase(context.host, "look closer");
-  const auto is_doubtful = [&](const FoldResult& it) {
-    return may_be_baseline(it.optimum, it.fold, geometry);
-  };
-  const auto is_bright = [](const FoldResult& it) { return it.optimum.boxcar.snr >= kBrightSnr; };
-  const std::span<FoldResult> few = std::ranges::partition(
-      found, [&](const FoldResult& it) { return !is_doubtful(it) && !is_bright(it); });
+  const std::span<FoldResult> few = std::ranges::partition(found, [&](const FoldResult& it) {
+    return !needs_second_look(it.optimum, it.fold, geometry);
+  });
   on_host(few, [&](int64_t i, HostCube& cube) {
     Optimum& optimum = few[i].optimum;
-    if (is_doubtful(few[i]))
-      optimum = without_baseline(cube, optimum, candidates[few[i].position].dm);
-    if (is_bright(few[i])) optimum.drift = refined(cube, optimum);
+    const bool stayed = confirm_or_replace(cube, optimum, candidates[few[i].position].dm);
+    if (stayed && optimum.boxcar.snr >= kBrightSnr) optimum.drift = refined(cube, optimum);
   });
   for (FoldResult& it : found) it.best = geometry.moved(candidates[it.position], it.optimum.drift);
   return found;

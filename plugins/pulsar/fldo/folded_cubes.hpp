@@ -8,13 +8,16 @@
 namespace feedhorn::pulsar::search {
 
 struct FoldResult {
-  int64_t position = 0;  ///< in the input's list
+  int64_t position = 0;  ///< among the candidates that were folded
   Candidate best;
   Optimum optimum;
-  double pdmp_snr = 0;  ///< with any baseline left in
+  double pdmp_snr = 0;  ///< with any red noise and interference left in
   Fold fold;
   Limits limits;
 };
+
+/// In the order of the input's list, with only the best of those that came from one of its rows.
+std::vector<FoldResult> best_of_each_row(std::vector<FoldResult> results);
 
 struct FoldedCubes {
   /// For each fold of the plan, in any order.

@@ -3,12 +3,37 @@
 #include <numeric>
 
 namespace feedhorn::pulsar::search {
+namespace {
+
+/// Lowers each run of 1, 2, 4 and more bins until its sum is within 3 sigma, and a far higher one
+/// further, so that a faint pulse in every row outweighs spikes. `sigma` is a bin's.
+void clip_runs(float* sums, int bins, float sigma) {
+  // Spikes have lowered the rest of the row, through the mean.
+  std::vector<float> some;
+  for (int b = 0; b < bins; b += 1 + bins / 64) some.push_back(sums[b]);
+  std::ranges::nth_element(some, some.begin() + std::ssize(some) / 2);
+  for (int b = 0; b < bins; ++b) sums[b] -= some[some.size() / 2];
+  for (int width = 1; width <= bins / 4; width *= 2) {
+    const float limit = 3 * sigma * std::sqrt(static_cast<float>(width));
+    for (int first = 0; first + width <= bins; first += width) {
+      const float sum = std::reduce(sums + first, sums + first + width);
+      if (std::abs(sum) <= limit) continue;
+      const float kept = std::abs(sum) < 2 * limit ? limit : limit / 3;
+      const float excess = (sum - std::copysign(kept, sum)) / static_cast<float>(width);
+      for (int b = first; b < first + width; ++b) sums[b] -= excess;
+    }
+  }
+  const float mean = std::reduce(sums, sums + bins) / static_cast<float>(bins);
+  for (int b = 0; b < bins; ++b) sums[b] -= mean;
+}
+
+}  // namespace
 
 void HostCube::load(const Fold& fold, const Limits& limits, const Bin* bins) {
   fold_ = fold;
   limits_ = limits;
   bins_ = bins;
-  take_off_running_mean(0);
+  temper(0, false);
   centred_.reshape(fold.subints * geometry_.bands(), fold.bins);
   levels_.assign(fold.subints, {});
   noise_ = centre_profiles(bins, geometry_.bands(), geometry_.split, centred_, levels_);
@@ -26,8 +51,28 @@ void HostCube::take_off(int64_t profile, std::span<const float> means) {
   planes_.clear();
 }
 
-void HostCube::take_off_running_mean(int window) {
+void HostCube::drop_band(int64_t band) {
+  for (int i = 0; i < fold_.subints; ++i)
+    std::fill_n(centred_[i * geometry_.bands() + band], 2 * fold_.bins, 0);
+  planes_.clear();
+}
+
+void HostCube::take_off_mean_of_bands(double dm_drift) {
+  const int64_t bands = geometry_.bands();
+  const int bins = fold_.bins;
+  const std::vector<int> shifts = band_shifts(dm_drift);
+  const Rings& sums = plane(dm_drift);
+  for (int64_t p = 0; p < fold_.subints * bands; ++p) {
+    const float* shared = sums[p / bands] + bins - shifts[p % bands];
+    for (int b = 0; b < bins; ++b) centred_[p][b] -= shared[b] / static_cast<float>(bands);
+    centred_.close(p);
+  }
+  planes_.clear();
+}
+
+void HostCube::temper(int window, bool clip) {
   window_ = window;
+  clip_ = clip;
   planes_.clear();
 }
 
@@ -43,6 +88,10 @@ void HostCube::sum_bands(int subint, std::span<const int> shifts, Rings& sums, i
       sums[row][b] -= static_cast<float>(sum / window_);
       sum += at(b + window_ / 2 + 1) - at(b - window_ / 2);
     }
+  }
+  if (clip_) {
+    const double variance = noise_.broad * levels_[subint].weight / fold_.bins;
+    clip_runs(sums[row], fold_.bins, static_cast<float>(std::sqrt(variance)));
   }
   sums.close(row);
 }
@@ -117,6 +166,33 @@ void HostCube::search_coarsely(std::vector<Trial>& trials) {
   }
 }
 
+int HostCube::pulse_start(const Optimum& optimum) {
+  Rings sums(1, fold_.bins);
+  add_rotated(plane(optimum.drift.dm), 0, 1, time_shifts(optimum.drift), sums[0]);
+  sums.close(0);
+  int first = 0;
+  double sum = 0;
+  double highest = 0;
+  for (int b = 1; b < fold_.bins; ++b) {
+    sum += sums[0][b - 1 + optimum.boxcar.width] - sums[0][b - 1];
+    first = sum > highest ? b : first;
+    highest = std::max(highest, sum);
+  }
+  return first;
+}
+
+void HostCube::add_weights(int subint, const Drift& drift, float* to) const {
+  const int bins = fold_.bins;
+  const int in_time = time_shift(drift, subint, fold_.subints, bins);
+  const Bin* own = bins_ + subint * geometry_.bands() * bins;
+  for (const int in_band : band_shifts(drift.dm)) {
+    const int shift = (in_time + in_band) % bins;
+    for (int b = shift; b < bins; ++b) to[b - shift] += own[b].weight;
+    for (int b = 0; b < shift; ++b) to[b + bins - shift] += own[b].weight;
+    own += bins;
+  }
+}
+
 void HostCube::sum_all(const Drift& drift, std::vector<float>& sums,
                        std::vector<float>& weights) const {
   const int bins = fold_.bins;
@@ -128,11 +204,9 @@ void HostCube::sum_all(const Drift& drift, std::vector<float>& sums,
   for (int64_t p = 0; p < fold_.subints * bands; ++p) {
     const int shift = (in_time[p / bands] + in_band[p % bands]) % bins;
     const float* centred = centred_[p] + shift;
-    const Bin* own = bins_ + p * bins;
     for (int b = 0; b < bins; ++b) sums[b] += centred[b];
-    for (int b = shift; b < bins; ++b) weights[b - shift] += own[b].weight;
-    for (int b = 0; b < shift; ++b) weights[b + bins - shift] += own[b].weight;
   }
+  for (int i = 0; i < fold_.subints; ++i) add_weights(i, drift, weights.data());
 }
 
 Boxcar HostCube::measure(const Drift& drift) const {

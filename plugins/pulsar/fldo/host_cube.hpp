@@ -18,14 +18,23 @@ class HostCube : public Scorer {
   void load(const Fold& fold, const Limits& limits, const Bin* bins);
   /// Lowers the bins of one profile by these means, less their own.
   void take_off(int64_t profile, std::span<const float> means);
-  /// From now on, each sum over sub-bands loses its running mean over an odd number of bins.
-  void take_off_running_mean(int window);
+  /// Leaves a sub-band out of all sums. Its weight stays, so S/N errs on the low side.
+  void drop_band(int64_t band);
+  /// Takes off what all sub-bands share when they are lined up at this drift.
+  void take_off_mean_of_bands(double dm_drift);
+  /// From now on, each sum over sub-bands loses its running mean over an odd number of bins, unless
+  /// that is 0, and with `clip` whatever stands out of its noise.
+  void temper(int window, bool clip);
 
   void search_coarsely(std::vector<Trial>& trials) override;
   void score(std::vector<Trial>& trials) override;
 
   /// With the weights of each bin.
   Boxcar measure(const Drift& drift) const;
+  /// The bin at which the best boxcar begins.
+  int pulse_start(const Optimum& optimum);
+  /// Adds the weights of one sub-integration's bins, as they lie at this drift.
+  void add_weights(int subint, const Drift& drift, float* to) const;
   /// The mean of each bin, in units of the noise.
   std::vector<float> profile(const Drift& drift) const;
 
@@ -53,6 +62,7 @@ class HostCube : public Scorer {
   Fold fold_;
   Limits limits_;
   int window_ = 0;
+  bool clip_ = false;
   const Bin* bins_ = nullptr;
   Rings centred_{0, 0};
   std::vector<Bin> levels_;

@@ -95,7 +95,7 @@ Candidate Geometry::moved(const Candidate& start, const Drift& drift) const {
   return {period, band_parts.size() > 1 ? std::max(dm, 0.0) : start.dm,
           drift.linear == 0 && drift.quadratic == 0 ? start.acceleration
                                                     : 2 * units::kLightSpeed * period * curve,
-          start.line};
+          start.line, start.row};
 }
 
 Limits Geometry::limits(const Candidate& candidate, const Fold& fold) const {

@@ -85,7 +85,8 @@ void FoldPlan::make_strands(const std::vector<Candidate>& candidates, std::vecto
           strand.reach = std::max(strand.reach, delay);
           ++strand.terms;
         }
-        strand.delay /= std::max(strand.terms, 1);
+        // The middle of sample i lies i + 0.5 samples after the beginning of the file.
+        strand.delay = strand.delay / std::max(strand.terms, 1) - 0.5;
         strands[(i * bands() + band) * 2 + half] = strand;
       }
     }

@@ -59,7 +59,8 @@ struct Fold {
 /// Channels of a sub-band that are added before folding. A sub-band has two strands, whose delays
 /// lie half a binned sample apart, so each channel is placed to a quarter of one.
 struct Strand {
-  double delay = 0;  ///< samples behind the highest channel, once the terms' delays are taken off
+  /// Samples behind the highest channel, once the terms' delays and half a sample are taken off.
+  double delay = 0;
   int32_t first_term = 0, terms = 0;
   int32_t reach = 0;  ///< the largest delay of a term
 };

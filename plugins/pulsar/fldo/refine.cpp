@@ -3,6 +3,8 @@
 #include <complex>
 #include <numbers>
 
+#include "pulsar/fldo/harmonics.hpp"
+
 namespace feedhorn::pulsar::search {
 namespace {
 
@@ -10,42 +12,24 @@ using Complex = std::complex<double>;
 
 Complex phasor(double turns) { return std::polar(1.0, 2 * std::numbers::pi * turns); }
 
-/// The first harmonics of some profiles.
-class Harmonics {
- public:
-  Harmonics(const Rings& profiles, int64_t rows, int count) : rows_(rows), count_(count) {
-    const int bins = profiles.bins();
-    std::vector<Complex> roots;
-    for (int b = 0; b < bins; ++b) roots.push_back(phasor(-static_cast<double>(b) / bins));
-    for (int64_t row = 0; row < rows; ++row) {
-      for (int k = 1; k <= count; ++k) {
-        Complex& sum = values_.emplace_back();
-        for (int b = 0, root = 0; b < bins; ++b, root += root + k < bins ? k : k - bins)
-          sum += double{profiles[row][b]} * roots[root];
-      }
-    }
+/// Of the sum of the rows, where each is late by late(row) turns.
+template <class Late>
+double power_of(const Harmonics& harmonics, const Late& late) {
+  std::vector<Complex> sums(harmonics.count());
+  for (int row = 0; row < harmonics.rows(); ++row) {
+    const Complex step = phasor(late(row));
+    Complex turn = 1;
+    for (int k = 1; k <= harmonics.count(); ++k)
+      sums[k - 1] += harmonics.at(row, k) * (turn *= step);
   }
+  double power = 0;
+  for (const Complex& sum : sums) power += std::norm(sum);
+  return power;
+}
 
-  /// Of the sum, where each row is late by late(row) turns.
-  template <class Late>
-  double power(const Late& late) const {
-    std::vector<Complex> sums(count_);
-    auto value = values_.begin();
-    for (int row = 0; row < rows_; ++row) {
-      const Complex step = phasor(late(row));
-      Complex turn = 1;
-      for (Complex& sum : sums) sum += *value++ * (turn *= step);
-    }
-    double power = 0;
-    for (const Complex& sum : sums) power += std::norm(sum);
-    return power;
-  }
-
- private:
-  int64_t rows_;
-  int count_;
-  std::vector<Complex> values_;
-};
+Harmonics harmonics_of(const Rings& profiles, int64_t rows, int count) {
+  return {profiles[0], 2 * profiles.bins(), rows, profiles.bins(), count};
+}
 
 /// Moves one part of the drift by steps that begin at `step`, while power(drift) rises.
 template <class Power>
@@ -77,15 +61,15 @@ Drift refined(HostCube& cube, const Optimum& optimum) {
   const double step = std::max(2.0, optimum.boxcar.width / 3.0) / fold.bins;
   Drift drift = optimum.drift;
 
-  const Harmonics in_time(cube.plane(drift.dm), fold.subints, count);
+  const Harmonics in_time = harmonics_of(cube.plane(drift.dm), fold.subints, count);
   for (const auto axis : {&Drift::quadratic, &Drift::linear, &Drift::quadratic}) {
     climb(drift, axis, step, cube.limits(), [&](const Drift& trial) {
-      return in_time.power([&](int subint) { return lateness(trial, subint, fold.subints); });
+      return power_of(in_time, [&](int subint) { return lateness(trial, subint, fold.subints); });
     });
   }
-  const Harmonics in_band(cube.band_profiles(drift), std::ssize(band_parts), count);
+  const Harmonics in_band = harmonics_of(cube.band_profiles(drift), std::ssize(band_parts), count);
   climb(drift, &Drift::dm, step, cube.limits(), [&](const Drift& trial) {
-    return in_band.power([&](int band) { return trial.dm * band_parts[band]; });
+    return power_of(in_band, [&](int band) { return trial.dm * band_parts[band]; });
   });
   return drift;
 }

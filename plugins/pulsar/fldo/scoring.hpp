@@ -10,6 +10,8 @@ struct Drift {
   double linear = 0;     ///< from the start of the file to its end
   double quadratic = 0;  ///< from the middle to either end
   double dm = 0;         ///< from the highest channel to the lowest
+
+  bool operator==(const Drift&) const = default;
 };
 
 FH_PORTABLE inline int shift_of(double turns, int bins) {

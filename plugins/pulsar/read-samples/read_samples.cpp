@@ -9,6 +9,7 @@
 
 #include "feedhorn/stage.hpp"
 #include "pulsar/common/spectra.hpp"
+#include "pulsar/common/text.hpp"
 #include "pulsar/read-samples/read_ahead.hpp"
 #include "pulsar/read-samples/share_reader.hpp"
 
@@ -69,7 +70,9 @@ class ReadSamples : public Stage {
             Parameter::choice("products", {"coherency", "stokes"},
                               "What a filterbank's four products are; SIGPROC does not say")
                 .optional(),
-            Parameter::text("telescope", "In place of the file's").optional()}};
+            Parameter::text("telescope", "In place of the file's").optional(),
+            Parameter::text("ra", "J2000 as hh:mm:ss, in place of the file's").optional(),
+            Parameter::text("dec", "J2000 as dd:mm:ss, in place of the file's").optional()}};
   }
 
   ReadSamples(Host host, Value parameters) : context_(host), parameters_(std::move(parameters)) {}
@@ -172,6 +175,22 @@ class ReadSamples : public Stage {
       stream_.telescope = parameters_["telescope"].text();
       stream_.site.reset();
     }
+    if (parameters_.has("ra") != parameters_.has("dec")) throw BadInput("give both ra and dec");
+    if (parameters_.has("ra")) {
+      stream_.ra = angle("ra", 0, 24) * 15 * units::kDegree;
+      stream_.dec = angle("dec", -90, 90) * units::kDegree;
+    }
+  }
+
+  /// A plain number could be hours or degrees.
+  double angle(const char* key, double least, double most) const {
+    const std::string& text = parameters_[key].text();
+    const std::optional<double> value = parse_sexagesimal(text);
+    if (!value || text.find(':') == std::string::npos || *value < least || *value > most) {
+      throw BadInput(
+          fmt::format("{} is '{}', but must be from {}:00:00 to {}:00:00", key, text, least, most));
+    }
+    return *value;
   }
 
   bool on_cpu() const { return context_.stream == nullptr; }
