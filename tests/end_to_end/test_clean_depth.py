@@ -35,6 +35,14 @@ def test_a_setting_of_clean_turns_it_on(feedhorn, points, asked):
     assert not (feedhorn.folder / "dirty-model.fits").exists()
 
 
+def test_a_source_just_above_the_level_of_auto_mask_is_cleaned(feedhorn):
+    source = Source(70, 20, 0.012)
+    observe([source], noise=0.1).write_uvfits(feedhorn.folder / "in.uvfits")
+    level = sigmas(feedhorn.run("image", threshold=1, **SMALL)) / 1.1
+    feedhorn.run("image", auto_mask=level, **SMALL)
+    assert flux_near(feedhorn.pixels("sky-model.fits"), source)[0] > 0.75 * source.flux
+
+
 def test_running_out_of_iterations_is_told(feedhorn, points):
     assert "niter was reached" in feedhorn("run", "image", niter=5, **SMALL).stderr
 

@@ -57,7 +57,8 @@ double Cleaner::accuracy_floor(double epsilon) const {
 }
 
 Cleaner::Plane Cleaner::measure(std::optional<int64_t> bin) {
-  Plane plane{bin};
+  Plane plane;
+  plane.bin = bin;
   for (MinorCycle& field : fields_) {
     field.select(bin);
     const double own = field.peak();
@@ -87,7 +88,8 @@ void Cleaner::survey(Plane& plane, bool anywhere, bool in_windows) {
     return std::ranges::max(plane.of_fields);
   };
   plane.strength = anywhere ? strongest(false) : 0;
-  if (plane.mask_level == plane.threshold || plane.strength > Descent::kSlack * plane.mask_level)
+  if (plane.mask_level == plane.threshold ||
+      !descent_of(plane).tolerates(plane.strength, plane.mask_level))
     return;
   plane.strength = in_windows ? strongest(true) : 0;
 }
@@ -145,8 +147,7 @@ std::vector<Cleaner::Plane> Cleaner::bins_to_clean(std::vector<Plane> bins, cons
     const bool stands_out = plane.peak > std::max(outstanding, plane.mask_level);
     if (!stands_out && !has_begun) continue;
     survey(plane, stands_out, has_begun);
-    const Descent::State state =
-        descent_of(plane).judge(plane.strength, plane.threshold, plane.mask_level, plane.noise);
+    const Descent::State state = descent_of(plane).judge(plane);
     if (state == Descent::State::kStalled) stalled_bin_ = plane;
     if (state == Descent::State::kGoing) wanted.push_back(std::move(plane));
   }
@@ -156,16 +157,19 @@ std::vector<Cleaner::Plane> Cleaner::bins_to_clean(std::vector<Plane> bins, cons
 // The strongest field goes first, in case niter runs out. Returns the level.
 double Cleaner::clean(const Plane& plane, double lowest, int64_t& iterations) {
   const double level = std::max({plane.threshold, (1 - rules_.mgain) * plane.strength, lowest});
+  // Where faint emission sets the noise, it never rises above the mask's level by itself.
+  const double near_windows =
+      descent_of(plane).noise_was_sidelobes() ? kSigmasNearWindows * plane.noise : HUGE_VAL;
   std::vector<size_t> order(fields_.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, std::greater(), [&](size_t i) { return plane.of_fields[i]; });
   for (const size_t i : order) {
     fields_[i].select(plane.bin);
-    iterations += fields_[i].clean({std::max(level, plane.mask_level),
-                                    std::max(level, kSigmasNearWindows * plane.noise), level},
-                                   rules_.niter - iterations, model_);
+    iterations +=
+        fields_[i].clean({std::max(level, plane.mask_level), std::max(level, near_windows), level},
+                         rules_.niter - iterations, model_);
   }
-  descent_of(plane).note_cycle(plane.strength, level, plane.threshold, plane.noise);
+  descent_of(plane).note_cycle(plane, level);
   lowest_level_ = std::min(lowest_level_, level);
   return level;
 }
@@ -229,8 +233,7 @@ std::vector<uint8_t> Cleaner::step() {
   }
 
   survey(mean, true, true);
-  const Descent::State state =
-      descent_of(mean).judge(mean.strength, mean.threshold, mean.mask_level, mean.noise);
+  const Descent::State state = descent_of(mean).judge(mean);
   const bool mean_is_done = state != Descent::State::kGoing;
   bins = bins_to_clean(std::move(bins), mean, mean_is_done);
   const bool has_iterations = iterations_ < rules_.niter;

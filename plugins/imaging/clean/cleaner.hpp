@@ -46,14 +46,11 @@ class Cleaner {
 
  private:
   /// The mean of the bins, or one bin, in the present residual of all fields.
-  struct Plane {
+  struct Plane : Levels {
     std::optional<int64_t> bin;
-    double peak = 0, noise = 0;
-    double threshold = 0;
-    double mask_level = 0;  ///< below it, only the windows are cleaned
-    double strength = 0;    ///< what is left to clean, to be held against the threshold
-    std::vector<float> tiles = {};
-    std::vector<double> of_fields = {};
+    double peak = 0;
+    std::vector<float> tiles;
+    std::vector<double> of_fields;
   };
 
   Plane measure(std::optional<int64_t> bin);
