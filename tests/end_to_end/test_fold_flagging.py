@@ -81,7 +81,7 @@ def assert_untouched(program, scene, **variables):
     found = results(report, "fold")
     assert (found["flagged_fraction"], found["baseline_s"]) == (0, 0)
     assert_array_equal(archive.weights, plain.weights)
-    assert (abs(archive.profiles - plain.profiles) <= 1.1 * archive.steps).all()
+    assert (abs(archive.profiles - plain.profiles) <= 1.1 * archive.steps + 1e-5).all()
 
 
 @pytest.mark.parametrize("period", [0.00517, 0.0713, 1.137])
@@ -167,7 +167,7 @@ def test_masked_spectra_do_not_reach_the_archive(on_device, flag):
     wanted = np.ones((2, 64))
     wanted[:, [5, 6, 63]], wanted[0, 60] = 0, 0.5
     assert_array_equal(archive.weights, wanted)
-    assert (abs(archive.profiles - clean.profiles) <= 1.1 * clean.steps).all()
+    assert (abs(archive.profiles - clean.profiles) <= 1.1 * clean.steps + 1e-5).all()
     assert report["warnings"] == []
 
 

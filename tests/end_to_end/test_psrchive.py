@@ -34,6 +34,7 @@ def program(feedhorn):
     prefix = os.environ.get("FEEDHORN_PSRCHIVE")
     if prefix:
         feedhorn.environment["PATH"] = f"{os.environ['PATH']}:{prefix}/bin"
+        feedhorn.environment["PSRCHIVE"] = prefix
         feedhorn.environment["TEMPO2"] = str(Path(prefix) / "share" / "tempo2")
     for name in "pat", "tempo2":
         if not shutil.which(name, path=feedhorn.environment["PATH"]):
@@ -56,7 +57,9 @@ def arrival_times(program, archive, duty, scrunch="Fp"):
         units.writeto(program.folder / "template.ar", overwrite=True)
     lines = tool(program, "pat", "-j", scrunch, "-f", "tempo2", "-s", "template.ar", archive)
     rows = [line.split() for line in lines.splitlines() if archive in line]
-    return [(float(row[1]), Decimal(row[2]), row[4]) for row in rows]
+    # pat prints the site 0 for @, which it has no code for.
+    barycentric = tool(program, "psredit", "-Qq", "-c", "site", archive).strip() == "@"
+    return [(float(row[1]), Decimal(row[2]), "@" if barycentric else row[4]) for row in rows]
 
 
 def residuals(program, arrivals):
@@ -139,7 +142,7 @@ def test_psradd_joins_folds_that_lie_days_apart(program):
 
 def test_psradd_joins_folds_with_one_period(program):
     times = (np.arange(20000) + 0.5) * 1e-3
-    for name, later in ("a", 0), ("b", 0.25):
+    for name, later in ("a", 0.0), ("b", 0.25):
         values = gaussian(SPIN * (times + 86400 * later), DUTY)[:, None, None]
         (program.folder / name).write_bytes(sigproc_bytes(values, 32, tstart=DAY + later))
         program.run("fold", input=name, period=1 / SPIN, epoch=DAY, nbin=128, output=name)

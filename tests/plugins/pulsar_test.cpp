@@ -235,6 +235,25 @@ TEST_P(TimingKernels, DetectAndFold) {
   EXPECT_THAT(wanted, testing::Each(0.0));
 }
 
+TEST_P(TimingKernels, MeasureAQuarterOfLongCellsOfVoltages) {
+  constexpr int64_t kSamples = 2100;
+  std::vector<Complex> series(kSamples);
+  for (int64_t i = 0; i < kSamples; ++i) series[i].real = i % 32 / 8 == 1 ? 1.0F + 2 * (i % 2) : 99;
+  const Voltages input{reinterpret_cast<const uint8_t*>(series.data()),
+                       0,
+                       kSamples,
+                       1,
+                       1,
+                       2,
+                       {},
+                       2 * kSamples,
+                       2,
+                       2 * kSamples};
+  std::array<float, 2> found{};
+  measure_cells(context, input, {{3, 2048}, 0, 2048}, found.data());
+  EXPECT_THAT(found, testing::ElementsAre(5, 16));
+}
+
 TEST_P(TimingKernels, MeasureCellsAndSumBands) {
   constexpr int64_t kChannels = 21;
   constexpr int64_t kSamples = 200;

@@ -29,11 +29,11 @@ void average(const Context& context, const double* sums, int64_t bins, int64_t h
 
 void mean_profiles(const Context& context, const SumsView& from, const ProductMap& map, float* to) {
   // Neighbouring channels of spectra share a cache line.
-  constexpr int64_t kTile = 8;
-  for_each(context, divide_up(from.channels, kTile), from.bins,
+  const int64_t width = from.copies == 0 ? 8 : 1;
+  for_each(context, divide_up(from.channels, width), from.bins,
            [=] FH_PORTABLE(int64_t tile, int64_t bin) {
-             const int64_t end = std::min((tile + 1) * kTile, from.channels);
-             for (int64_t channel = tile * kTile; channel < end; ++channel) {
+             const int64_t end = std::min((tile + 1) * width, from.channels);
+             for (int64_t channel = tile * width; channel < end; ++channel) {
                std::array<double, 4> products{};
                double weight = from.hits[bin];
                if (from.lost != nullptr) weight -= from.lost[bin * from.channels + channel];

@@ -20,9 +20,29 @@ struct CellGrid {
   }
 };
 
+/// The samples of voltages that stand for some times of a cell. Of long cells only one cache line
+/// in four is read, which is fine enough to meet every pulse, and keeps folding nearly as fast.
+struct Sampling {
+  static constexpr int64_t kRun = 8, kThinning = 4, kLongCell = 2048;
+
+  int64_t first, count, run_step;
+
+  FH_PORTABLE static int64_t thinning(int64_t cell_length) {
+    return cell_length >= kLongCell ? kThinning : 1;
+  }
+  FH_PORTABLE static Sampling of(const CellGrid& grid, int64_t cell) {
+    const int64_t first = grid.first(cell);
+    const int64_t step = kRun * thinning(grid.length);
+    const int64_t runs = (grid.end(cell) - round_up(first, kRun)) / step;
+    if (step == kRun || runs < 1) return {first, grid.end(cell) - first, kRun};
+    return {round_up(first, kRun), runs * kRun, step};
+  }
+  FH_PORTABLE int64_t time(int64_t i) const { return first + i / kRun * run_step + i % kRun; }
+};
+
 /// The mean and the variance of the intensity, to [cell][2][channel]; NaN where the weight is 0.
 void measure_cells(const Context& context, const Spectra& spectra, const CellGrid& grid, float* to);
-/// The voltages must be unpacked and complex.
+/// Of the samples that Sampling picks. The voltages must be unpacked and complex.
 void measure_cells(const Context& context, const Voltages& voltages, const CellGrid& grid,
                    float* to);
 

@@ -121,7 +121,9 @@ double red_length(const Groups& groups, int64_t bins) {
     const Scatter it = scatter_of(groups, width);
     if (width == 2) white = std::clamp((4 * finest - it.ratio) / 3, std::min(1.0, finest), finest);
     // White noise passes this in under one of a million cases.
-    if (it.ratio > finest * std::max(2.0, 1 + 45 / std::sqrt(it.count))) {
+    const bool excess = it.ratio > finest * std::max(2.0, 1 + 45 / std::sqrt(it.count));
+    // Hum, unlike red noise, is gone at greater widths.
+    if (excess && scatter_of(groups, std::min(4 * width, bins / 4)).ratio > 0.7 * it.ratio) {
       return static_cast<double>(width) * std::sqrt(white / (6 * (it.ratio - white)));
     }
   }
@@ -140,6 +142,10 @@ bool drifts(const Groups& groups) {
     weight += all.weight;
   }
   const double step = std::abs(median(steps));
+  // Pulses of uneven strength also make steps, but in both directions.
+  const auto rising = std::ranges::count_if(steps, [](float it) { return it > 0; });
+  if (std::ssize(steps) < kMostGroups - 1 || (rising > 1 && rising < std::ssize(steps) - 1))
+    return false;
   const double noise = std::sqrt(2 * static_cast<double>(groups.profiles.size()) / weight);
   return step > 5 * noise && step / static_cast<double>(groups.turns) * std::sqrt(weight) > 2;
 }

@@ -18,6 +18,24 @@ constexpr int64_t kMostKept = 1 << 21;
 /// In standard deviations: noise seldom gives as much in half of the other turns or channels.
 constexpr float kSeen = 1.8F;
 
+/// A channel is worth leaving out at this many times the variance of its neighbours.
+constexpr float kHarmful = 2.5F;
+constexpr int64_t kNeighbours = 16;
+
+/// Of the values that are finite.
+float variance_of(std::span<const float> values) {
+  double count = 0;
+  double sum = 0;
+  double squares = 0;
+  for (const double value : values) {
+    if (!std::isfinite(value)) continue;
+    ++count;
+    sum += value;
+    squares += value * value;
+  }
+  return static_cast<float>((squares - sum * sum / count) / count);
+}
+
 /// Pearson's r over the pairs that are finite.
 class Correlation {
  public:
@@ -194,18 +212,28 @@ void CellFlagger::find_bad_channels(Share recent) {
     for (int64_t channel = 0; channel < channels_; ++channel) {
       const int64_t at = (recent.first + i) * channels_ + channel;
       // A channel that was bad is judged by all its cells, so that it does not come and go.
-      const bool left_out = flags_[at] != 0 && !bad_[channel];
+      const bool left_out = flags_[at] != 0 && bad_[channel] == 0;
       rows[channel * recent.count + i] = left_out ? NAN : planes_[0].values[at];
     }
   }
-  bad_ = bad_channels(rows, channels_);
-  std::vector<uint8_t> spared(channels_);
-  parallel_jobs(threads_, channels_, [&](int64_t channel, int /*thread*/) {
-    spared[channel] = bad_[channel] && follows_pulsar(channel, recent) ? 1 : 0;
-  });
+  const std::vector<bool> suspect = bad_channels(rows, channels_);
+  std::vector<float> variances(channels_);
+  std::vector<float> wanders(channels_);
   for (int64_t channel = 0; channel < channels_; ++channel) {
-    if (spared[channel] != 0) bad_[channel] = false;
+    variances[channel] = variance_of(std::span(rows).subspan(channel * recent.count, recent.count));
+    wanders[channel] = variances[channel] / (noise(channel) * noise(channel));
   }
+  std::vector<float> sorted = wanders;
+  const float usual_wander = median(sorted);
+  parallel_jobs(threads_, channels_, [&](int64_t channel, int /*thread*/) {
+    bad_[channel] = 0;
+    if (!suspect[channel]) return;
+    std::vector<float> near(variances.begin() + std::max<int64_t>(0, channel - kNeighbours),
+                            variances.begin() + std::min(channels_, channel + kNeighbours + 1));
+    const bool harmful =
+        variances[channel] > kHarmful * median(near) || wanders[channel] > kHarmful * usual_wander;
+    bad_[channel] = harmful && !follows_pulsar(channel, recent) ? 1 : 0;
+  });
 }
 
 void CellFlagger::judge(int64_t first_cell, const CellMeasures& measures, double period) {
@@ -229,7 +257,7 @@ void CellFlagger::judge(int64_t first_cell, const CellMeasures& measures, double
     stale_ = 0;
   }
   for (int64_t channel = 0; channel < channels_; ++channel) {
-    for (int64_t cell = fresh.first; bad_[channel] && cell < fresh.end(); ++cell) {
+    for (int64_t cell = fresh.first; bad_[channel] != 0 && cell < fresh.end(); ++cell) {
       flags_[cell * channels_ + channel] = 1;
     }
   }

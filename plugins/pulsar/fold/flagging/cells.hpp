@@ -64,7 +64,7 @@ class CellFlagger {
   int64_t stale_ = 0;       ///< cells since the spreads were found
   std::array<Plane, 2> planes_;
   std::vector<uint8_t> flags_;
-  std::vector<bool> bad_;
+  std::vector<uint8_t> bad_;  ///< [channel]
 };
 
 }  // namespace feedhorn::pulsar

@@ -11,10 +11,10 @@ namespace {
 constexpr double kSpectraInCell = 128;
 constexpr double kVoltageCellSeconds = 2.5e-3, kFewestVoltages = 256, kMostVoltages = 16384;
 /// A window of spectra has both, as far as memory allows.
-constexpr double kWindowSeconds = 30, kWindowTurns = 32;
+constexpr double kWindowSeconds = 10, kWindowTurns = 32;
 constexpr double kMostWindowSamples = 1 << 20, kMostWindowBytes = 1 << 29;
-/// Of voltages: on a CPU few enough to stay in the cache, and on a GPU enough to hide the wait.
-constexpr double kVoltageBytesOnCpu = 1 << 24, kVoltageBytesOnGpu = 1 << 30;
+/// Of voltages. A GPU needs more, since it waits while each window is judged.
+constexpr double kVoltageBytesOnCpu = 1 << 25, kVoltageBytesOnGpu = 1 << 30;
 constexpr int64_t kMostBands = 16;
 
 std::vector<double> delays_of(const Observation& stream, double dm) {
@@ -55,7 +55,9 @@ Flagger::Flagger(const Context& context, const Observation& stream, const PhaseM
       cell_length_(cell_length_for(stream, period_)),
       window_length_(window_samples()),
       window_(context, stream, cell_length_),
-      cells_(in_cells(delays_, cell_length_), cell_length_, context.host.threads()),
+      cells_(in_cells(delays_, cell_length_),
+             cell_length_ / (stream.is_voltages() ? Sampling::thinning(cell_length_) : 1),
+             context.host.threads()),
       baselines_(period_),
       record_(stream) {}
 

@@ -93,23 +93,11 @@ class Boxcars {
   }
 
   bool is_spike(int64_t at) const {
-    const float own = std::abs(score(at));
-    const float sign = score(at) / own;
+    const float sign = score(at) < 0 ? -1 : 1;
     const Share samples{at * width_, width_};
-    const double turns = static_cast<double>(scores_.size() * width_) / rotation_.period;
-    if (bands_.is_broadband(samples, sign) && is_shorter_than_sweep(at)) {
-      // Only a wrong DM would make the pulsar look like this, and then in every turn.
-      const Folded others = in_other_turns(at, 0);
-      return !(others.outliers > std::max(1.0, turns / 2) ||
-               (others.is_seen(sign) && own < 4 * sign * others.sum / others.count));
-    }
-    const int64_t reach = 1 + bins_ / 100;
-    const Folded others = in_other_turns(at, reach);
-    const double share = static_cast<double>(2 * reach + 1) / static_cast<double>(bins_);
-    const bool recurs =
-        is_beyond_chance(others.outliers / others.extent, outliers_ * share / others.extent) ||
-        (others.is_seen(sign) && own < kPulsarRange * sign * others.sum / (turns - 1));
-    return turns >= 3 && !recurs && !(sign > 0 && bands_.follows_sweep(samples));
+    const bool undispersed = bands_.is_broadband(samples, sign) && is_shorter_than_sweep(at);
+    if (undispersed ? is_in_every_turn(at) : turns() < 3 || is_at_pulse_phase(at)) return false;
+    return sign < 0 || !bands_.follows_sweep(samples);
   }
 
  private:
@@ -118,8 +106,27 @@ class Boxcars {
     double outliers = 0;        ///< turns that have one, summed over the bins
     double extent = 1;          ///< bins that have one in the turn that is left out
 
-    bool is_seen(float sign) const { return sign * sum > 4 * std::sqrt(count); }
+    /// Whether the sum is significant, and has the sign of this score.
+    bool is_seen(float score) const { return (score < 0 ? -sum : sum) > 4 * std::sqrt(count); }
   };
+
+  double turns() const { return static_cast<double>(scores_.size() * width_) / rotation_.period; }
+
+  /// A wrong DM makes the pulsar look undispersed.
+  bool is_in_every_turn(int64_t at) const {
+    constexpr double kUsualRange = 4;
+    const Folded others = in_other_turns(at, 0);
+    return others.outliers > std::max(1.0, turns() / 2) ||
+           (others.is_seen(score(at)) && score(at) / others.sum < kUsualRange / others.count);
+  }
+
+  bool is_at_pulse_phase(int64_t at) const {
+    const int64_t reach = 1 + bins_ / 100;
+    const Folded others = in_other_turns(at, reach);
+    const double share = static_cast<double>(2 * reach + 1) / static_cast<double>(bins_);
+    return is_beyond_chance(others.outliers / others.extent, outliers_ * share / others.extent) ||
+           (others.is_seen(score(at)) && score(at) / others.sum < kPulsarRange / (turns() - 1));
+  }
 
   /// Whether Poisson's law gives as many in under 3 of 1000 cases.
   static bool is_beyond_chance(double found, double expected) {
@@ -165,9 +172,9 @@ class Boxcars {
     return total;
   }
 
-  /// A pulse that is in most sub-bands at once lasts for half of the sweep or more.
+  /// A pulse that is in most sub-bands at once lasts for the whole sweep in their sum.
   bool is_shorter_than_sweep(int64_t at) const {
-    const auto reach = static_cast<int64_t>(bands_.sweep() / 4 / static_cast<double>(width_));
+    const auto reach = static_cast<int64_t>(bands_.sweep() / 2 / static_cast<double>(width_));
     if (reach < 2) return false;
     const int64_t step = 1 + reach / 64;
     float sum = 0;
@@ -177,7 +184,7 @@ class Boxcars {
       sum += score(near);
       ++count;
     }
-    return sum / score(at) < count / 4;
+    return sum / score(at) < count / 3;
   }
 
   const SubBands& bands_;

@@ -48,20 +48,25 @@ void measure_spectra(const Spectra& from, Share times, float* HWY_RESTRICT to) {
   }
 }
 
-void measure_series(const Voltages& from, int64_t channel, Share times, float* HWY_RESTRICT to) {
-  const hn::ScalableTag<float> d;
+void measure_series(const Voltages& from, int64_t channel, Sampling picked,
+                    float* HWY_RESTRICT to) {
+  constexpr int64_t kRunsAhead = 24;
+  const hn::CappedTag<float, Sampling::kRun> d;
   const auto lanes = static_cast<int64_t>(hn::Lanes(d));
   const Complex* a = from.series(channel, 0);
   const Complex* b = from.polarisations == 2 ? from.series(channel, 1) : nullptr;
   auto sums = hn::Zero(d);
   auto all_squares = hn::Zero(d);
-  int64_t time = times.first;
-  for (; time + lanes <= times.end(); time += lanes) {
+  int64_t i = 0;
+  for (; i + lanes <= picked.count; i += lanes) {
+    const int64_t time = picked.time(i);
     auto real = hn::Zero(d);
     auto imaginary = hn::Zero(d);
+    __builtin_prefetch(a + time + kRunsAhead * picked.run_step);
     hn::LoadInterleaved2(d, &a[time].real, real, imaginary);
     auto power = hn::MulAdd(real, real, hn::Mul(imaginary, imaginary));
     if (b != nullptr) {
+      __builtin_prefetch(b + time + kRunsAhead * picked.run_step);
       hn::LoadInterleaved2(d, &b[time].real, real, imaginary);
       power = hn::MulAdd(real, real, hn::MulAdd(imaginary, imaginary, power));
     }
@@ -70,13 +75,14 @@ void measure_series(const Voltages& from, int64_t channel, Share times, float* H
   }
   float sum = hn::GetLane(hn::SumOfLanes(d, sums));
   float squares = hn::GetLane(hn::SumOfLanes(d, all_squares));
-  for (; time < times.end(); ++time) {
+  for (; i < picked.count; ++i) {
+    const int64_t time = picked.time(i);
     const std::array<float, 4> products = coherency(a[time], b == nullptr ? Complex{} : b[time]);
     const float power = products[0] + products[1];
     sum += power;
     squares += power * power;
   }
-  const auto count = static_cast<float>(times.count);
+  const auto count = static_cast<float>(picked.count);
   to[0] = sum / count;
   to[from.channels] = squares / count - to[0] * to[0];
 }
@@ -141,14 +147,14 @@ void measure_cells(const Context& context, const Spectra& spectra, const CellGri
 
 void measure_cells(const Context& context, const Voltages& voltages, const CellGrid& grid,
                    float* to) {
-  constexpr int64_t kCellsInJob = 8;
+  constexpr int64_t kCellsInJob = 16;
   parallel_ranges(context.host.threads(), voltages.channels * grid.cells(), kCellsInJob,
                   [&](int64_t first, int64_t end, int /*thread*/) {
                     for (int64_t i = first; i < end; ++i) {
                       const int64_t channel = i / grid.cells();
                       const int64_t cell = i % grid.cells();
                       HWY_DYNAMIC_DISPATCH(measure_series)
-                      (voltages, channel, {grid.first(cell), grid.end(cell) - grid.first(cell)},
+                      (voltages, channel, Sampling::of(grid, cell),
                        to + 2 * cell * voltages.channels + channel);
                     }
                   });

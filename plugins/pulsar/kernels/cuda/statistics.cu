@@ -34,15 +34,15 @@ void measure_cells(const Context& context, const Voltages& voltages, const CellG
   along_rows(context, voltages.channels, grid.cells() * kWarp,
              [voltages, grid, to] __device__(unsigned channel, int64_t column) {
                const int64_t cell = column / kWarp;
-               const int64_t first = grid.first(cell);
-               const int64_t end = grid.end(cell);
+               const Sampling picked = Sampling::of(grid, cell);
                const Complex* a = voltages.series(channel, 0);
                const Complex* b = voltages.series(channel, voltages.polarisations - 1);
                const float second = voltages.polarisations == 2 ? 1 : 0;
                float sum = 0;
                float squares = 0;
 #pragma unroll 8
-               for (int64_t time = first + column % kWarp; time < end; time += kWarp) {
+               for (int64_t i = column % kWarp; i < picked.count; i += kWarp) {
+                 const int64_t time = picked.time(i);
                  const std::array<float, 4> products = coherency(a[time], b[time]);
                  const float power = products[0] + second * products[1];
                  sum += power;
@@ -53,7 +53,7 @@ void measure_cells(const Context& context, const Voltages& voltages, const CellG
                  squares += __shfl_down_sync(~0U, squares, reach);
                }
                if (column % kWarp != 0) return;
-               const auto count = static_cast<float>(end - first);
+               const auto count = static_cast<float>(picked.count);
                const float mean = sum / count;
                float* at = to + 2 * cell * voltages.channels + channel;
                at[0] = mean;
