@@ -94,7 +94,7 @@ struct Baselines::View {
         common * areas.scale(whole) > 1.5F && common > 2 * std::sqrt(share * (1 - share)) * apart};
   }
 
-  /// The cells are a quarter of the finest scale that is red, unless a pulsar shows first.
+  /// The cells are a quarter of the finest scale that is red, unless a pulsar shows.
   FH_PORTABLE void choose_cell(int band) const {
     constexpr float kClear = 4;
     BaselineState& state = states[band];
@@ -105,17 +105,21 @@ struct Baselines::View {
     state.has_level = 1;
     const float drift = std::abs(level - state.first_level) * areas.scale(area(band, 0, longest));
     int cell = std::max(own[scales - 1].lower_spread, drift) > kClear ? longest : 0;
+    // A sub-band may be too faint to show the pulsar that the whole band does.
+    bool has_pulsar = band > 0 && states[0].has_pulsar != 0;
     for (int scale = 0; scale < scales; ++scale) {
-      const float dispersion = std::max(own[scale].dispersion, textures[scale].sub_band_dispersion);
-      if (own[scale].has_floor || dispersion > kClear) {
-        cell = 0;
-        break;
-      }
-      if (own[scale].is_red) {
-        cell = std::max((kFinestScale << scale) / 4, int{kShortestCell});
-        break;
-      }
+      has_pulsar = has_pulsar || own[scale].has_floor;
+      if (!own[scale].is_red) continue;
+      cell = std::max((kFinestScale << scale) / 4, int{kShortestCell});
+      break;
     }
+    for (int i = 0; i < 2 * scales; ++i) {
+      const float latest = i % 2 == 0 ? own[i / 2].dispersion : own[i / 2].sub_band_dispersion;
+      state.dispersions[i] = 0.8F * state.dispersions[i] + 0.6F * latest;
+      has_pulsar = has_pulsar || std::max(latest, state.dispersions[i]) > kClear;
+    }
+    state.has_pulsar = has_pulsar ? 1 : 0;
+    if (has_pulsar) cell = 0;
     // To stop would leave a step.
     if (cell == 0 && state.cell > 0) cell = longest;
     if (cell == 0) state.anchor = level;
@@ -133,7 +137,8 @@ Baselines::Baselines(const Context& context, const Groups& groups, bool rises)
 
 void Baselines::take_off(const Plane& plane) const {
   int scales = 1;
-  while (kFewestCells * (kFinestScale << scales) <= plane.sums.samples) ++scales;
+  while (scales < kMostScales && kFewestCells * (kFinestScale << scales) <= plane.sums.samples)
+    ++scales;
   const Array<Texture> textures = context_.device.array<Texture>((1 + sub_bands_) * scales);
   View view{plane.areas(), states_.data(), nullptr, textures.data(), sub_bands_, scales, rises_};
   const Array<float> knots = context_.device.array<float>((1 + sub_bands_) * view.most_cells());

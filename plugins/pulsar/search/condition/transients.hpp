@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pulsar/search/condition/areas.hpp"
+#include "pulsar/search/tilt.hpp"
 
 namespace feedhorn::pulsar::search {
 
@@ -67,10 +68,11 @@ class Transient {
   /// `spike_sweep` is the sweep across the band, in samples, of the lowest DM that must be safe.
   FH_PORTABLE bool is_interference(float spike_sweep) const {
     if (weight_ < 0) return true;
-    // is_dispersed() sees a tilt of about this many widths.
+    const bool broad = is_broad();
+    // The tests see a tilt of about this many widths.
     const float least_tilt = std::clamp(10 / snr(), 0.25F, 1.5F);
-    if (is_broad() && least_tilt * static_cast<float>(area_.width()) > spike_sweep) return false;
-    return !is_dispersed();
+    if (broad && least_tilt * static_cast<float>(area_.width()) > spike_sweep) return false;
+    return !(broad && is_tilted()) && !is_dispersed();
   }
 
  private:
@@ -130,6 +132,17 @@ class Transient {
   FH_PORTABLE float snr_at(const Area& strip, float dm, float pivot) const {
     const auto delay = static_cast<int>(std::rint(dm * (lag_of(strip) - pivot)));
     return snr_of(areas_.within({strip.first + delay, strip.end + delay, strip.low, strip.high}));
+  }
+
+  FH_PORTABLE bool is_tilted() const {
+    const int half = (area_.width() + 1) / 2;
+    Tilt tilt;
+    for (int i = 0; i < inner_strips(); ++i) {
+      const Area strip = inner_strip(i);
+      tilt.add(lag_of(strip), snr_of(strip), snr_of(moved(moved(strip, 1, half), 0, -half)),
+               snr_of(moved(moved(strip, 0, half), 1, -half)));
+    }
+    return Tilt::is_clear(tilt.significance(), snr());
   }
 
   FH_PORTABLE Track track(float dm, float pivot) const {

@@ -39,7 +39,7 @@ void Closeups::settle() {
   for (const Array<Portrait>& array : std::exchange(pending_, {})) {
     for (const Portrait& portrait : context_.device.download(array.data(), array.size())) {
       portraits_.push_back(portrait);
-      if (sifter_.verdict_on(portrait) == Verdict::kPulse) continue;
+      if (sifter_.verdict_on(portrait) <= Verdict::kUnclear) continue;
       std::erase_if(waterfalls_,
                     [&](const DeviceWaterfall& it) { return it.event == portrait.event; });
     }

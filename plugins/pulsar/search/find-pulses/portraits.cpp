@@ -3,14 +3,17 @@
 #include <cmath>
 
 #include "common/loops.hpp"
+#include "pulsar/search/tilt.hpp"
 
 namespace feedhorn::pulsar::search {
 namespace {
 
 /// A cut has boxcars of the event's width: those that give each sub-band's level, then the others.
-constexpr int kColumns = 9;
+constexpr int kColumns = 11;
 constexpr int kSideColumns = 8;
 constexpr int kSideColumnsAtDm0 = 4;
+constexpr int kEarly = 9;
+constexpr int kLate = 10;
 constexpr int kCutValues = Portrait::kMostBands * kColumns;
 /// So many are drawn at once.
 constexpr int kBatch = 32;
@@ -28,22 +31,30 @@ struct Cutter {
   const double *dms, *lags;
   int64_t channels;
 
+  /// In the middle of a run of sub-bands.
+  FH_PORTABLE double lag_of(const Portrait& it, int low, int high) const {
+    return (lags[it.first_channel(low, channels)] + lags[it.first_channel(high, channels) - 1]) / 2;
+  }
+
   /// The side columns lie up to four widths to each side.
   FH_PORTABLE float along_track(const Portrait& it, int64_t channel, int column) const {
     const Event& event = it.event;
+    if (column > kSideColumns) return 0;
     const int place = column == kSideColumns ? 0 : column - (column < 4 ? 4 : 3);
     const int64_t delay = whole_delay(dms[event.dm], lags[channel]);
     return data.sum(channel, event.first + place * event.width + delay, event.width);
   }
 
-  /// The signal's middle is not known to the sample, so five places are tried.
+  /// The signal's middle is not known to the sample, so five places are tried. The last two
+  /// columns are for the Tilt.
   FH_PORTABLE float at_dm0(const Portrait& it, int64_t channel, int column) const {
     const Event& event = it.event;
     const double sweep = dms[event.dm] * std::abs(lags[channels - 1] - lags[0]);
     const int step = std::max({1, event.width / 10, static_cast<int>(sweep / it.bands / 4)});
     const int side = column < 2 ? column - 2 : column - 1;
-    const int shift = column < kSideColumnsAtDm0 ? 2 * side * (event.width + step)
-                                                 : (column - kSideColumnsAtDm0 - 2) * step;
+    int shift = column < kSideColumnsAtDm0 ? 2 * side * (event.width + step)
+                                           : (column - kSideColumnsAtDm0 - 2) * step;
+    if (column >= kEarly) shift = (column == kLate ? 1 : -1) * ((event.width + 1) / 2);
     return data.sum(channel, event.first + whole_delay(dms[event.dm], it.lag) + shift, event.width);
   }
 };
@@ -109,20 +120,31 @@ FH_PORTABLE void read_track(Portrait& it, const float* cut, const Cutter& cutter
   double weights = 0;
   for (int band = it.low; band < it.high; ++band) {
     const float weight = std::max(it.parts[band], even / 2);
-    moment += weight * (cutter.lags[it.first_channel(band, cutter.channels)] +
-                        cutter.lags[it.first_channel(band + 1, cutter.channels) - 1]);
-    weights += 2 * weight;
+    moment += weight * cutter.lag_of(it, band, band + 1);
+    weights += weight;
   }
   it.lag = static_cast<float>(moment / weights);
 }
 
-FH_PORTABLE void read_dm0(Portrait& it, const float* cut) {
+FH_PORTABLE void read_dm0(Portrait& it, const float* cut, const Cutter& cutter) {
   it.snr_dm0 = it.band_snr_dm0 = -INFINITY;
-  for (int column = kSideColumnsAtDm0; column < kColumns; ++column) {
+  for (int column = kSideColumnsAtDm0; column < kEarly; ++column) {
     it.snr_dm0 = std::max(it.snr_dm0, column_sum(cut, column, 0, it.bands));
     it.band_snr_dm0 = std::max(
         it.band_snr_dm0, column_sum(cut, column, it.low, it.high) * run_scale(it, it.low, it.high));
   }
+  const int strips = std::min(it.high - it.low, 8);
+  Tilt tilt;
+  for (int i = 0; i < strips; ++i) {
+    const int low = it.low + i * (it.high - it.low) / strips;
+    const int high = it.low + (i + 1) * (it.high - it.low) / strips;
+    const auto snr = [&](int column) {
+      return column_sum(cut, column, low, high) * run_scale(it, low, high);
+    };
+    tilt.add(static_cast<float>(cutter.lag_of(it, low, high)), snr(kSideColumnsAtDm0 + 2),
+             snr(kLate), snr(kEarly));
+  }
+  it.tilt = tilt.significance();
 }
 
 void draw_batch(const Context& context, std::span<const Portrait> blanks, const Cutter& cutter,
@@ -163,7 +185,7 @@ void draw_batch(const Context& context, std::span<const Portrait> blanks, const 
     });
     for_each(context, 1, count, [=] FH_PORTABLE(int64_t, int64_t i) {
       if (dispersed) return read_track(portraits[i], cuts + i * kCutValues, cutter);
-      read_dm0(portraits[i], cuts + i * kCutValues);
+      read_dm0(portraits[i], cuts + i * kCutValues, cutter);
     });
   }
 }

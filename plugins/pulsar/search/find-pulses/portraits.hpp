@@ -24,6 +24,7 @@ struct Portrait {
   /// The S/N of an undispersed boxcar of the same width through the signal's middle.
   float snr_dm0 = 0;
   float band_snr = 0, band_snr_dm0 = 0;   ///< within the run
+  float tilt = 0;                         ///< the significance of a Tilt within the run
   std::array<float, kMostBands> parts{};  ///< each sub-band's part of the S/N
 
   FH_PORTABLE int64_t first_channel(int band, int64_t channels) const {

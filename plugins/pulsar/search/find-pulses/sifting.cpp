@@ -6,6 +6,7 @@
 #include <set>
 
 #include "pulsar/search/lags.hpp"
+#include "pulsar/search/tilt.hpp"
 
 namespace feedhorn::pulsar::search {
 namespace {
@@ -58,6 +59,23 @@ Bands all_of(int bands) {
   return bands == 0 ? Bands() : ~Bands() >> (Portrait::kMostBands - bands);
 }
 Bands run_of(const Portrait& it) { return all_of(it.high) & ~all_of(it.low); }
+
+/// The pulses of a nearby pulsar may show their dispersion only together.
+void admit_repeats(std::vector<Judged>& judged) {
+  constexpr double kClear = 3.5;
+  double sum = 0;
+  double count = 0;
+  for (const Judged& it : judged) {
+    if (it.verdict != Verdict::kUnclear) continue;
+    sum += it.portrait.tilt;
+    count += 1;
+  }
+  if (sum <= kClear * std::sqrt(count)) return;
+  for (Judged& it : judged) {
+    if (it.verdict == Verdict::kUnclear && it.portrait.tilt > sum / count - 3)
+      it.verdict = Verdict::kPulse;
+  }
+}
 
 using EventSet = std::set<Event, decltype(&is_stronger)>;
 
@@ -152,27 +170,28 @@ bool Sifter::stands_alone(const Portrait& portrait, const Bands& near) const {
          snr_in(portrait, ~near & all_of(bands())) >= std::max(kOwnSnr, std::sqrt(share) * snr / 2);
 }
 
-bool Sifter::is_undispersed(const Portrait& it) const {
-  if (sweeps_.back() == 0) return false;
+Verdict Sifter::by_dispersion(const Portrait& it) const {
+  if (sweeps_.back() == 0) return Verdict::kPulse;
   const double snr = it.band_snr;
   const double at_zero = std::max(it.band_snr_dm0, 0.0F);
-  if (at_zero > 1.1 * snr + 2) return true;
+  if (at_zero > 1.1 * snr + 2) return Verdict::kUndispersed;
   // By chance, the best of many DMs adds up to about so much to the squared S/N of a spike.
   const double gain = snr * snr - at_zero * at_zero;
-  if (gain > 16 + 1.5 * snr) return false;
-  if (it.high - it.low <= kNarrowShare * bands()) return true;
+  if (gain > 16 + 1.5 * snr || Tilt::is_clear(it.tilt, it.band_snr)) return Verdict::kPulse;
+  if (it.high - it.low <= kNarrowShare * bands()) return Verdict::kUndispersed;
   // What is broad stays if the search leaves out DM 0, or if its DM may well be high.
-  if (dms_.front() > 0) return false;
+  if (dms_.front() > 0) return Verdict::kPulse;
   const double span = std::max(lags_[it.low].second, lags_[it.high - 1].second) -
                       std::min(lags_[it.low].first, lags_[it.high - 1].first);
   const double highest_dm = dms_[it.event.dm] + 5 * it.event.width / (std::max(snr, 1.0) * span);
-  return highest_dm < 100 || (highest_dm < 400 && gain < 6);
+  return highest_dm < 100 || (highest_dm < 400 && gain < 6) ? Verdict::kUnclear : Verdict::kPulse;
 }
 
 Verdict Sifter::verdict_on(const Portrait& portrait) const {
   if (!rejects_ || portrait.bands == 0) return Verdict::kPulse;
-  if (is_undispersed(portrait)) return Verdict::kUndispersed;
-  return portrait.contrast < kLeastContrast * portrait.event.snr ? Verdict::kStep : Verdict::kPulse;
+  const Verdict verdict = by_dispersion(portrait);
+  const bool is_step = portrait.contrast < kLeastContrast * portrait.event.snr;
+  return is_step && verdict != Verdict::kUndispersed ? Verdict::kStep : verdict;
 }
 
 std::vector<Judged> Sifter::sift(const std::vector<PulseCandidate>& candidates,
@@ -210,6 +229,7 @@ std::vector<Judged> Sifter::sift(const std::vector<PulseCandidate>& candidates,
                       [&](const Event& source) { near |= crossed(portrait.event, source); });
     if (stands_alone(portrait, near)) keep(portrait);
   }
+  admit_repeats(judged);
   std::ranges::sort(judged, is_stronger, [](const Judged& it) { return it.portrait.event; });
   return judged;
 }

@@ -9,7 +9,8 @@
 
 namespace feedhorn::pulsar::search {
 
-enum class Verdict : uint8_t { kPulse, kUndispersed, kStep };
+/// kUnclear fits both DM 0 and a low DM. It counts as interference unless it has company.
+enum class Verdict : uint8_t { kPulse, kUnclear, kUndispersed, kStep };
 
 struct Judged {
   Portrait portrait;  ///< with no bands if it was not drawn
@@ -46,7 +47,7 @@ class Sifter {
   double snr_in(const Portrait& portrait, const Bands& chosen) const;
   /// Whether it holds enough outside the sub-bands that stronger events cross.
   bool stands_alone(const Portrait& portrait, const Bands& near) const;
-  bool is_undispersed(const Portrait& portrait) const;
+  Verdict by_dispersion(const Portrait& portrait) const;
   int bands() const { return static_cast<int>(lags_.size()); }
 
   std::vector<double> dms_;
