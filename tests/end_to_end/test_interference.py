@@ -31,7 +31,9 @@ def spikes(survey, random):
 def partial_spikes(survey, random):
     for first in random.integers(0, len(survey.values) - 8, 30):
         low = random.integers(90)
-        add_flat(survey, first, random.integers(1, 9), random.uniform(10, 150), slice(low, low + 38))
+        add_flat(
+            survey, first, random.integers(1, 9), random.uniform(10, 150), slice(low, low + 38)
+        )
 
 
 def blips(survey, random):
@@ -169,7 +171,8 @@ def test_each_width_has_its_own_baseline_in_a_red_series(on_device):
 
 
 @pytest.mark.parametrize(
-    ("period", "dm", "duty", "snr"), [(0.25, 3, 0.04, 120), (0.09, 70, 0.03, 900), (2, 100, 0.1, 200)]
+    ("period", "dm", "duty", "snr"),
+    [(0.25, 3, 0.04, 120), (0.09, 70, 0.03, 900), (2, 100, 0.1, 200)],
 )
 def test_the_pulses_of_a_bright_pulsar_stay(on_device, period, dm, duty, snr):
     survey = beam(2, 64)

@@ -34,7 +34,7 @@ struct Cells {
 
 /// The first events of a window, and the number of all.
 struct Tally {
-  static constexpr int kRoom = 16384;
+  static constexpr int kRoom = 65536;
   int count;
   Event events[kRoom];
 };
@@ -142,15 +142,14 @@ PendingEvents search_window(const Context& context, const Window& window) {
   const Device& device = context.device;
   const int64_t stride = window.most_samples() / kCell + 1;
   const int64_t all = window.rows * stride;
-  const Array<float> moments = device.array<float>((3 + LocalBaseline::kValuesPerCell) * all);
+  // As one array, these two would be near the size of a block of spectra. The pool would then lend
+  // them the buffer of the next upload, which would have to wait for the search.
+  const Array<float> moments = device.array<float>(3 * all);
+  const Array<float> knots = device.array<float>(LocalBaseline::kValuesPerCell * all);
   const Array<NoiseModel> models = device.array<NoiseModel>(window.rows);
   const auto best = device.zeroed_array<unsigned long long>(kSlots * all);
-  const Cells cells{moments.data(),
-                    moments.data() + all,
-                    moments.data() + 2 * all,
-                    moments.data() + 3 * all,
-                    models.data(),
-                    best.data(),
+  const Cells cells{moments.data(), moments.data() + all, moments.data() + 2 * all,
+                    knots.data(),   models.data(),        best.data(),
                     stride};
   launch(context, measure_kernel,
          dim3(window.rows, blocks_for(window.most_samples(), 4 * kBlockThreads)), kBlockThreads,

@@ -22,9 +22,10 @@ Closeups::Closeups(const Context& context, const SeriesStream& stream, const Sif
       device_dms_(context.device.array_of(dms_)),
       lags_(context.device.array_of(lags_of(stream.band))) {}
 
-void Closeups::add(const std::vector<Event>& events, const PacketChannels& channels) {
+void Closeups::add(const std::vector<Event>& events, const std::vector<Event>& strong,
+                   const PacketChannels& channels) {
   if (events.empty()) return;
-  const std::vector<Portrait> blanks = sifter_.subjects(events);
+  const std::vector<Portrait> blanks = sifter_.subjects(events, strong);
   pending_.push_back(draw_portraits(context_, blanks, device_dms_, lags_, channels));
   for (size_t i = 0; i < std::min(blanks.size(), kCutInBlock * plots_); ++i) {
     const Event& event = blanks[i].event;

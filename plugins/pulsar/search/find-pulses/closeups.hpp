@@ -12,8 +12,9 @@ class Closeups {
   /// `sifter` must outlast it.
   Closeups(const Context& context, const SeriesStream& stream, const Sifter& sifter, int64_t plots);
 
-  /// The events are those of one block, not thinned.
-  void add(const std::vector<Event>& events, const PacketChannels& channels);
+  /// The events are as for Sifter::subjects().
+  void add(const std::vector<Event>& events, const std::vector<Event>& strong,
+           const PacketChannels& channels);
 
   /// These two wait for the device.
   std::vector<Portrait> portraits();

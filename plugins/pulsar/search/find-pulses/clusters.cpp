@@ -44,10 +44,9 @@ class Hills {
         sweeps_(sweeps),
         summits_(events.size(), kUnseen),
         members_(events.size()) {
-    for (size_t dm = 0; dm <= sweeps.size(); ++dm) {
-      const auto row = std::ranges::lower_bound(events, static_cast<int32_t>(dm), {}, &Event::dm);
-      rows_.push_back(row - events.begin());
-    }
+    rows_.resize(sweeps.size() + 1);
+    for (const Event& event : events) ++rows_[event.dm + 1];
+    std::partial_sum(rows_.begin(), rows_.end(), rows_.begin());
     std::vector<int32_t> order(events.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::sort(order,

@@ -158,10 +158,10 @@ class FindPulses : public Stage {
       events = std::exchange(pending_, {})();
     }
     const Phase phase(context_.host, "candidates");
-    closeups_->add(events, {earlier_channels_, previous_});
+    const std::vector<Event> strong = sifter_->strong(events);
+    closeups_->add(events, strong, {earlier_channels_, previous_});
     earlier_channels_ = {};
-    events = sifter_->strong(std::move(events));
-    found_.events.insert(found_.events.end(), events.begin(), events.end());
+    found_.events.insert(found_.events.end(), strong.begin(), strong.end());
     if (found_.events.size() > kMostEvents) drop_weaker_half();
     found_.end = window_.current.data_end;
   }

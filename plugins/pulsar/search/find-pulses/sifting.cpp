@@ -12,12 +12,14 @@ namespace feedhorn::pulsar::search {
 namespace {
 
 /// A hidden peak is looked for among the boxcars up to each of these widths.
-constexpr std::array kWidthLimits{6, 16, 64, 256, INT32_MAX};
+constexpr std::array kWidthLimits{INT32_MAX, 256, 64, 16, 6};
 /// It needs so much S/N, in at least this part of the band, away from all that is stronger.
 constexpr double kOwnSnr = 6;
 constexpr double kOwnShare = 1.0 / 3;
 /// It is not worth a portrait if stronger ones leave less of its S/N unexplained.
 constexpr double kUnexplainedSnr = 4.5;
+/// A pulse has flux outside its boxcar, and its track is steeper at the top of the band.
+constexpr double kLeakAllowance = 1.5;
 /// A pulse has at least this part of its S/N above both of its sides.
 constexpr double kLeastContrast = 0.4;
 constexpr double kNarrowShare = 1.0 / 8;
@@ -84,6 +86,7 @@ using EventSet = std::set<Event, decltype(&is_stronger)>;
 Sifter::Sifter(const SeriesStream& stream, double snr_min, bool rejects)
     : dms_(stream.dms), sweeps_(stream.sweeps), snr_min_(snr_min), rejects_(rejects) {
   const std::vector<double> lags = lags_of(stream.band);
+  most_lag_ = std::ranges::max(lags);
   const Portrait layout{.event = {},
                         .bands = std::min(static_cast<int>(lags.size()), Portrait::kMostBands)};
   for (int band = 0; band < layout.bands; ++band) {
@@ -102,54 +105,59 @@ std::vector<Event> Sifter::strong(std::vector<Event> events) const {
   return thinned(std::move(events));
 }
 
-Sifter::Bands Sifter::crossed(const Event& event, const Event& source) const {
+std::pair<double, double> Sifter::crossing(const Event& event, const Event& source) const {
   // The wings of a bright pulse reach well beyond its best boxcar.
   const double margin = 2.5 * source.width + event.width + 2;
   const double apart =
       static_cast<double>(event.first - source.first) + (event.width - source.width) / 2.0;
   const double tilt = dms_[event.dm] - dms_[source.dm];
+  if (tilt == 0) return {std::abs(apart) < margin ? -HUGE_VAL : HUGE_VAL, HUGE_VAL};
+  return std::minmax({(-margin - apart) / tilt, (margin - apart) / tilt});
+}
+
+Sifter::Bands Sifter::crossed(const Event& event, const Event& source) const {
+  const auto [low, high] = crossing(event, source);
   Bands near;
-  for (int band = 0; band < bands(); ++band) {
-    const double one = apart + tilt * lags_[band].first;
-    const double other = apart + tilt * lags_[band].second;
-    near[band] = std::min(one, other) < margin && std::max(one, other) > -margin;
-  }
+  for (int band = 0; band < bands(); ++band)
+    near[band] = lags_[band].first <= high && lags_[band].second >= low;
   return near;
 }
 
-std::vector<Portrait> Sifter::subjects(const std::vector<Event>& events) const {
+std::vector<Portrait> Sifter::subjects(const std::vector<Event>& events,
+                                       const std::vector<Event>& strong) const {
   std::vector<Portrait> blanks;
   Neighbours candidates(sweeps_);
   EventSet chosen(is_stronger);
-  for (const PulseCandidate& candidate : candidates_of(strong(events), sweeps_)) {
+  for (const PulseCandidate& candidate : candidates_of(strong, sweeps_)) {
     blanks.push_back({candidate.best, candidate.members});
     candidates.add(candidate.best);
     chosen.insert(candidate.best);
   }
   const auto candidate_count = std::ssize(blanks);
-  size_t last_count = 0;
+
+  std::vector<Event> others;
+  std::ranges::copy_if(events, std::back_inserter(others), [&](const Event& event) {
+    double unexplained = event.snr;
+    candidates.for_stronger(event, [&](const Event& source) {
+      const auto [low, high] = crossing(event, source);
+      const double near = std::min(high, most_lag_) - std::max(low, 0.0);
+      if (near < 0) return;
+      // What a pulse with a flat spectrum gives to a boxcar that crosses it.
+      const int64_t tilt =
+          std::max<int64_t>(std::abs(sweeps_[event.dm] - sweeps_[source.dm]), event.width);
+      unexplained -= near >= (1 - kOwnShare) * most_lag_
+                         ? HUGE_VAL
+                         : kLeakAllowance * source.snr *
+                               std::sqrt(1.0 * source.width * event.width) /
+                               static_cast<double>(tilt);
+    });
+    return unexplained >= kUnexplainedSnr;
+  });
   for (const int limit : kWidthLimits) {
-    std::vector<Event> narrow;
-    std::ranges::copy_if(events, std::back_inserter(narrow),
-                         [limit](const Event& event) { return event.width <= limit; });
-    if (narrow.size() == last_count) continue;
-    last_count = narrow.size();
-    for (const PulseCandidate& peak : peaks_of(thinned(std::move(narrow)), sweeps_)) {
-      if (!chosen.insert(peak.best).second) continue;
-      const Event& event = peak.best;
-      Bands near;
-      double leaks = 0;
-      candidates.for_stronger(event, [&](const Event& source) {
-        const Bands crossing = crossed(event, source);
-        near |= crossing;
-        // What a pulse with a flat spectrum gives to a boxcar that crosses it.
-        const auto tilt = static_cast<double>(std::abs(sweeps_[event.dm] - sweeps_[source.dm]));
-        if (crossing.any() && tilt > 0)
-          leaks += source.snr * std::sqrt(1.0 * source.width * event.width) /
-                   std::max<double>(tilt, event.width);
-      });
-      if (near.count() <= (1 - kOwnShare) * bands() && event.snr - leaks >= kUnexplainedSnr)
-        blanks.push_back({event, peak.members});
+    std::erase_if(others, [limit](const Event& event) { return event.width > limit; });
+    if (others.empty()) break;
+    for (const PulseCandidate& peak : peaks_of(thinned(others), sweeps_)) {
+      if (chosen.insert(peak.best).second) blanks.push_back({peak.best, peak.members});
     }
   }
   std::ranges::sort(blanks.begin() + candidate_count, blanks.end(), is_stronger, &Portrait::event);

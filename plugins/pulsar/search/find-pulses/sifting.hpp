@@ -28,9 +28,10 @@ class Sifter {
   /// Those that reach `snr_min`, thinned.
   std::vector<Event> strong(std::vector<Event> events) const;
 
-  /// Blank portraits for a block's events, which are not thinned: first the candidates, and then
-  /// the other peaks whose tracks mostly lie apart from theirs. Each part has the strongest first.
-  std::vector<Portrait> subjects(const std::vector<Event>& events) const;
+  /// Blank portraits for all events of a block, and the strong() ones among them: first the
+  /// candidates, then the peaks of what those do not explain. Each part has the strongest first.
+  std::vector<Portrait> subjects(const std::vector<Event>& events,
+                                 const std::vector<Event>& strong) const;
 
   Verdict verdict_on(const Portrait& portrait) const;
 
@@ -41,6 +42,8 @@ class Sifter {
  private:
   using Bands = std::bitset<Portrait::kMostBands>;
 
+  /// The lags, for a unit of DM, between which the track of `event` comes near that of `source`.
+  std::pair<double, double> crossing(const Event& event, const Event& source) const;
   /// The sub-bands in which the track of `event` comes near that of `source`.
   Bands crossed(const Event& event, const Event& source) const;
   /// The S/N in those sub-bands.
@@ -54,6 +57,7 @@ class Sifter {
   std::vector<int64_t> sweeps_;
   std::vector<std::pair<double, double>> lags_;  ///< the least and the most of each sub-band
   double snr_min_;
+  double most_lag_ = 0;
   bool rejects_;
 };
 

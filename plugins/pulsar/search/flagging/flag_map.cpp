@@ -8,7 +8,18 @@
 namespace feedhorn::pulsar {
 
 Value FlagMap::value() const {
-  return Value::map({{"fractions", fractions},
+  // Values are slow to pass between stages, and most cells equal their neighbours.
+  std::vector<double> levels;
+  std::vector<int64_t> repeats;
+  for (const double fraction : fractions) {
+    if (levels.empty() || fraction != levels.back()) {
+      levels.push_back(fraction);
+      repeats.push_back(0);
+    }
+    ++repeats.back();
+  }
+  return Value::map({{"fractions", levels},
+                     {"repeats", repeats},
                      {"columns", columns},
                      {"seconds", seconds},
                      {"flagged", flagged},
@@ -19,8 +30,10 @@ Value FlagMap::value() const {
 std::vector<Packet> flag_figures(const Device& device, const Observation& band, const Value& map) {
   if (map.is_null()) return {};
   std::vector<float> percents;
-  for (const Value& fraction : map["fractions"].items())
-    percents.push_back(static_cast<float>(100 * fraction.real()));
+  for (size_t i = 0; i < map["fractions"].items().size(); ++i) {
+    percents.insert(percents.end(), map["repeats"].items()[i].integer(),
+                    static_cast<float>(100 * map["fractions"].items()[i].real()));
+  }
   const double baseline = map["baseline_seconds"].real();
   const std::string caption = fmt::format(
       "{:.3g}% of the data were left out, {:.3g}% as spikes and blips. {}",
