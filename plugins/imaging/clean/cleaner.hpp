@@ -48,7 +48,6 @@ class Cleaner {
   /// The mean of the bins, or one bin, in the present residual of all fields.
   struct Plane : Levels {
     std::optional<int64_t> bin;
-    double peak = 0;
     std::vector<float> tiles;
     std::vector<double> of_fields;
   };

@@ -8,7 +8,7 @@ namespace feedhorn::imaging {
 
 /// Of one image's residual, in janskys a beam.
 struct Levels {
-  double noise = 0;
+  double peak = 0, noise = 0;
   double threshold = 0;
   double mask_level = 0;  ///< below it, only the windows are cleaned
   double strength = 0;    ///< the greatest that is left to clean
@@ -33,7 +33,9 @@ class Descent {
     // Once the noise has settled, a cycle in the windows raises as many peaks as it removes.
     if (met_threshold_ && !is_quieter) enough = std::max(kSlack * now.threshold, now.mask_level);
     if (now.strength <= enough) return State::kReached;
-    return idle_cycles_ < kMostIdleCycles ? State::kGoing : State::kStalled;
+    if (idle_cycles_ < kMostIdleCycles) return State::kGoing;
+    // The strength of large scales may be mere noise, which their bias has raised.
+    return now.peak <= now.mask_level ? State::kReached : State::kStalled;
   }
 
   /// Whether a peak outside the windows may stay.
