@@ -9,10 +9,10 @@
 namespace feedhorn::pulsar::search {
 namespace {
 
-/// Noise alone seldom reaches it.
-constexpr double kNotableSnr = 7;
-/// From here on a candidate counts as found, so a doubt must not lift it there.
+/// From here on a candidate counts as found.
 constexpr double kSignificantSnr = 8;
+/// Noise reaches that in pdmp's S/N, whose baseline is too low, but not this in a measured one.
+constexpr double kBeyondNoise = 7;
 /// The part of its S/N that a pulse must keep against the measured noise.
 constexpr double kConfirmed = 0.8;
 constexpr int kFewestBands = 16;
@@ -88,8 +88,10 @@ bool stands(HostCube& cube, const Pulse& pulse, double dm) {
   const ClippedBoxcars clipped(stack, width, stack.white(width) * (1 - 1.0 * width / stack.bins));
   if (clipped.is_comb()) return false;
   const Scatter scatter(stack, width);
-  const double excess = std::sqrt(scatter.whole());
-  if (scatter.is_white()) return snr < kSignificantSnr || snr / excess > kSignificantSnr;
+  if (scatter.is_white()) {
+    return snr > kSignificantSnr / kConfirmed ||
+           (snr > kSignificantSnr * std::sqrt(scatter.whole()) && clipped.snr() > kBeyondNoise);
+  }
   const double kept = 1 / std::sqrt(scatter.off_pulse());
   if (!stack.shows_what_is_steady()) return kept > kConfirmed;
   // The pulse varies, or there is interference.
@@ -98,7 +100,7 @@ bool stands(HostCube& cube, const Pulse& pulse, double dm) {
   const bool in_most = stack.rows < 12 && 3 * scatter.showing() >= std::max(12, 2 * stack.rows);
   if (is_alone && (in_most || is_dispersed(cube, pulse, dm))) return true;
   const bool outweighs =
-      kept * snr > std::min(kConfirmed * snr, kBrightSnr) && clipped.snr() > kNotableSnr;
+      kept * snr > std::min(kConfirmed * snr, kBrightSnr) && clipped.snr() > kBeyondNoise;
   return (is_alone || outweighs) &&
          Recurrence(stack, width, pulse.first).is_beyond_chance(pulse.drift);
 }
@@ -170,7 +172,7 @@ Pulse checked(HostCube& cube, const Optimum& optimum, double dm) {
   const Pulse given{optimum, cube.pulse_start(optimum)};
   if (may_be_baseline(optimum, cube.fold(), cube.geometry()) && drifts_off_pulse(cube, optimum)) {
     take_off_slopes(cube, dm);
-  } else if (optimum.boxcar.snr < kNotableSnr || stands(cube, given, dm)) {
+  } else if (optimum.boxcar.snr < kSignificantSnr || stands(cube, given, dm)) {
     return given;
   }
   const Pulse measured = against_measured_noise(cube, optimum.drift);
@@ -183,13 +185,13 @@ Pulse checked(HostCube& cube, const Optimum& optimum, double dm) {
 }  // namespace
 
 bool needs_second_look(const Optimum& optimum, const Fold& fold, const Geometry& geometry) {
-  return optimum.boxcar.snr >= kNotableSnr || may_be_baseline(optimum, fold, geometry);
+  return optimum.boxcar.snr >= kSignificantSnr || may_be_baseline(optimum, fold, geometry);
 }
 
 bool confirm_or_replace(HostCube& cube, Optimum& optimum, double dm) {
   Pulse pulse = checked(cube, optimum, dm);
   // Interference that is itself periodic passes those checks.
-  for (int i = 0; i < kMostExcisions && pulse.boxcar.snr >= kNotableSnr; ++i) {
+  for (int i = 0; i < kMostExcisions && pulse.boxcar.snr >= kSignificantSnr; ++i) {
     if (!drop_narrow_band(cube, pulse) && !drop_undispersed(cube, pulse, dm)) break;
     pulse = against_measured_noise(cube, searched(cube));
   }
