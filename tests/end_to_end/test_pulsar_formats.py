@@ -302,6 +302,7 @@ def test_files_that_do_not_join_are_refused(feedhorn):
         ([[*guppi(), b"\1" * 5000]], 1024, 0, "bytes that are no block"),
         ([[guppi()[0], b"\1" * 77, *guppi()[1:]]], 1024, 0, "are no block"),
         ([[guppi()[0], bytes(len(guppi()[0])), *guppi()[2:]]], 768, 256, "are no block"),
+        ([[guppi()[0], b"\1" * 77, *guppi()[1::2]]], 768, 256, "are no block"),
         ([dada_bytes(VOLTAGES, FILE_SIZE=12 * 1000)], 1000, 0, "follows its FILE_SIZE"),
         ([dada_bytes(VOLTAGES, FILE_SIZE=12 * 2000)], 1024, 0, "1024 of the 2000"),
         ([dada_bytes(VOLTAGES, INSTRUMENT="new")], 1024, 0, "INSTRUMENT new is unknown"),

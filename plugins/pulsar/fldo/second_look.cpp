@@ -98,7 +98,10 @@ bool stands(HostCube& cube, const Pulse& pulse, double dm) {
   if (kept * snr < kSignificantSnr / kConfirmed) return false;
   const bool is_alone = kept > kConfirmed && !scatter.has_spikes_off_pulse();
   const bool in_most = stack.rows < 12 && 3 * scatter.showing() >= std::max(12, 2 * stack.rows);
-  if (is_alone && (in_most || is_dispersed(cube, pulse, dm))) return true;
+  // A search that is free in DM can string a few sweeping signals together.
+  const bool at_its_dm =
+      std::abs(pulse.drift.dm) < 1.0 * width / stack.bins - undispersed(cube, dm) / 2;
+  if (is_alone && at_its_dm && (in_most || is_dispersed(cube, pulse, dm))) return true;
   const bool outweighs =
       kept * snr > std::min(kConfirmed * snr, kBrightSnr) && clipped.snr() > kBeyondNoise;
   return (is_alone || outweighs) &&

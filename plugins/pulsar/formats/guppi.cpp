@@ -144,8 +144,11 @@ class GuppiFile : public SampleFile {
   static int64_t packet_of(const Fields& fields) {
     return fields.integer("PKTIDX", 0, kMostSamples, 0);
   }
+  /// A pipe cannot be searched ahead of its reading.
   std::optional<Block> block_after(const Block& block) const {
-    return guppi::block_at(*bytes, guppi::offset_after(*bytes, block));
+    const int64_t offset = guppi::offset_after(*bytes, block);
+    std::optional<Block> next = guppi::block_at(*bytes, offset);
+    return next || !bytes->size() ? next : guppi::search_from(*bytes, offset, first_key_);
   }
 
   /// Refuses a block whose size makes no sense.
