@@ -126,7 +126,7 @@ class ToTwoBits : public Recoding {
           sum += value;
           squares += value * value;
         }
-        const auto count = static_cast<double>(std::ssize(values) / codes_);
+        const auto count = static_cast<double>(values.size()) / static_cast<double>(codes_);
         const double mean = sum / count;
         const double sigma = std::sqrt(std::max(0.0, squares / count - mean * mean));
         levels_.push_back({static_cast<float>(mean), static_cast<float>(kThreshold * sigma)});

@@ -45,8 +45,7 @@ SigprocWriter::SigprocWriter(const std::string& temporary, std::string name,
       order_(channels_),
       next_(first_sample) {
   std::iota(order_.begin(), order_.end(), 0);
-  std::ranges::stable_sort(order_, std::greater(),
-                           [&](int64_t i) { return stream.frequencies[i]; });
+  std::ranges::sort(order_, {}, [&](int64_t i) { return std::pair(-stream.frequencies[i], i); });
   write_header(stream);
   check();
 }
