@@ -161,11 +161,16 @@ bool CellFlagger::is_interference(const Plane& plane, int64_t cell, int64_t chan
   if (std::isnan(turns) || (turns > kSeen && sign * own < kPulsarRange * turns)) return false;
   std::vector<float> others = along_sweep(plane, cell, channel);
   if (others.empty() || std::ssize(others) < std::min(kFewestChannels, channels_ - 1)) return false;
-  // Of an even number, the median that speaks for the pulsar.
-  for (float& other : others) other *= -sign;
-  const float sweep = -median(others);
-  // Three standard deviations of a median.
-  const float chance = std::min(kSeen, 3.75F / std::sqrt(static_cast<float>(others.size())));
+  const auto count = static_cast<float>(others.size());
+  // The mean finds a weak pulse in uneven scintles, and the median the strength of a bright one.
+  float mean = 0;
+  for (float& other : others) {
+    other *= sign;
+    mean += std::clamp(other, -kSkirt, kSkirt) / count;
+  }
+  const float sweep = std::max(mean, median(others));
+  // Noise passes this in a few of 100 cases, and then saves only weak outliers.
+  const float chance = std::min(kSeen, 2.5F / std::sqrt(count));
   return !(sweep > chance && sign * own < kPulsarRange * sweep);
 }
 
