@@ -1,24 +1,13 @@
 #include "pulsar/fold/flagging/baseline.hpp"
 
 #include <bit>
-#include <numeric>
+
+#include "pulsar/fold/flagging/groups.hpp"
 
 namespace feedhorn::pulsar {
 namespace {
 
 constexpr int64_t kFewestBins = 8, kMostBins = 256;
-/// A window is folded in this many groups of turns, whose differences are free of the pulsar.
-constexpr int64_t kFewestGroups = 3, kMostGroups = 8;
-/// The median of the square of Gaussian noise.
-constexpr double kMedianSquare = 0.455;
-
-/// A weighted sum, whose weight is its variance in white noise.
-struct Mean {
-  double sum = 0, weight = 0;
-
-  double value() const { return sum / weight; }
-  void add(const Mean& other) { sum += other.sum, weight += other.weight; }
-};
 
 /// The series at the resolution of a bin.
 struct Points {
@@ -48,107 +37,6 @@ struct Points {
   int64_t step, count, bands;
   std::vector<float> sums, weights;
 };
-
-/// Profiles of equal groups of whole turns. Turns that are left over are not used.
-class Groups {
- public:
-  Groups(const Rotation& rotation, int64_t samples, int64_t bins) {
-    const auto whole = static_cast<int64_t>(static_cast<double>(samples) / rotation.period);
-    turns = std::max<int64_t>(1, whole / kMostGroups);
-    length_ = static_cast<double>(turns) * rotation.period;
-    profiles.resize(whole / turns, std::vector<Mean>(bins));
-  }
-
-  /// Null past the last group.
-  std::vector<Mean>* at(double sample) {
-    const auto group = static_cast<size_t>(sample / length_);
-    return group < profiles.size() ? &profiles[group] : nullptr;
-  }
-
-  int64_t turns;
-  std::vector<std::vector<Mean>> profiles;
-
- private:
-  double length_;
-};
-
-/// The mean over `width` bins from `first`, less half of each of the means to its sides.
-template <class Value>
-double curvature(int64_t bins, int64_t first, int64_t width, const Value& value) {
-  double sum = 0;
-  for (int64_t i = 0; i < 3 * width; ++i) {
-    const double factor = (i / width == 1 ? 1 : -0.5) / static_cast<double>(width);
-    sum += value((first + bins - width + i) % bins, factor);
-  }
-  return sum;
-}
-
-struct Scatter {
-  double variance = 0;  ///< of the curvature of one group's profile
-  double ratio = 0;     ///< over that of white noise
-  double count = 0;     ///< of the values behind them
-};
-
-Scatter scatter_of(const Groups& groups, int64_t width) {
-  std::vector<float> squares;
-  std::vector<float> ratios;
-  for (size_t group = 1; group < groups.profiles.size(); ++group) {
-    const std::vector<Mean>& one = groups.profiles[group - 1];
-    const std::vector<Mean>& other = groups.profiles[group];
-    const int64_t bins = std::ssize(one);
-    for (int64_t first = 0; first < bins; first += width) {
-      const double change = curvature(bins, first, width, [&](int64_t bin, double factor) {
-        return factor * (one[bin].value() - other[bin].value());
-      });
-      const double white = curvature(bins, first, width, [&](int64_t bin, double factor) {
-        return factor * factor * (1 / one[bin].weight + 1 / other[bin].weight);
-      });
-      squares.push_back(static_cast<float>(change * change / 2));
-      ratios.push_back(static_cast<float>(change * change / white));
-    }
-  }
-  const double ratio = median(ratios) / kMedianSquare;
-  return {median(squares) / kMedianSquare, ratio, static_cast<double>(ratios.size())};
-}
-
-/// The bins over which a random walk that matches the red noise equals the white noise, or 0. For
-/// a walk of the variance q a bin and white noise of 1 / w, the ratio at a width is
-/// 1 + q w width^2 / 6. Neighbouring samples need not be independent, so the 1 is measured.
-double red_length(const Groups& groups, int64_t bins) {
-  const double finest = scatter_of(groups, 1).ratio;
-  double white = 0;
-  for (int64_t width = 2; width <= bins / 4; width *= 2) {
-    const Scatter it = scatter_of(groups, width);
-    if (width == 2) white = std::clamp((4 * finest - it.ratio) / 3, std::min(1.0, finest), finest);
-    // White noise passes this in under one of a million cases.
-    const bool excess = it.ratio > finest * std::max(2.0, 1 + 45 / std::sqrt(it.count));
-    // Hum, unlike red noise, is gone at greater widths.
-    if (excess && scatter_of(groups, std::min(4 * width, bins / 4)).ratio > 0.7 * it.ratio) {
-      return static_cast<double>(width) * std::sqrt(white / (6 * (it.ratio - white)));
-    }
-  }
-  return 0;
-}
-
-/// A steady drift folds to a sawtooth, which does not sink with the number of turns.
-bool drifts(const Groups& groups) {
-  std::vector<float> steps;
-  Mean last;
-  double weight = 0;
-  for (const std::vector<Mean>& profile : groups.profiles) {
-    Mean all;
-    for (const Mean& bin : profile) all.add(bin);
-    steps.push_back(static_cast<float>(all.value() - std::exchange(last, all).value()));
-    weight += all.weight;
-  }
-  const double step = std::abs(median(steps));
-  // Pulses of uneven strength also make steps, but in both directions.
-  const auto rising = std::ranges::count_if(steps, [](float it) { return it > 0; });
-  if (std::ssize(steps) < kMostGroups - 1 || (rising > 1 && rising < std::ssize(steps) - 1))
-    return false;
-  const double noise = std::sqrt(2 * static_cast<double>(groups.profiles.size()) / weight);
-  return step > 5 * noise && step / static_cast<double>(groups.turns) * std::sqrt(weight) > 2;
-}
 
 /// Minimises the sum of weight (value - b)^2 and of stiffness (b[i + 1] - b[i])^2.
 std::vector<double> smoothed(const std::vector<Mean>& series, double stiffness) {
