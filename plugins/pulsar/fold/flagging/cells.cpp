@@ -64,11 +64,6 @@ CellFlagger::CellFlagger(std::vector<double> delays, int64_t samples, int thread
   for (Plane& plane : planes_) plane.spreads.resize(channels_);
 }
 
-uint64_t CellFlagger::bytes(int64_t channels, int64_t cells) {
-  return (2 * std::min(kMostKept, 4 * kUsualCells * channels) + 3 * cells * channels) *
-         (2 * sizeof(float) + 1);
-}
-
 float CellFlagger::score(const Plane& plane, int64_t cell, int64_t channel) const {
   if (cell < 0 || cell >= cells()) return NAN;
   const Spread& spread = plane.spreads[channel];

@@ -35,9 +35,6 @@ class CellFlagger {
   /// Of one sample.
   float noise(int64_t channel) const { return planes_[1].spreads[channel].level; }
 
-  /// Of what it keeps for this many new cells at a time.
-  static uint64_t bytes(int64_t channels, int64_t cells);
-
  private:
   struct Plane {
     std::vector<float> values;

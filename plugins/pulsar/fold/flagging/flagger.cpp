@@ -16,6 +16,8 @@ constexpr double kMostWindowSamples = 1 << 20, kMostWindowBytes = 1 << 29;
 /// Of voltages. A GPU needs more, since it waits while each window is judged.
 constexpr double kVoltageBytesOnCpu = 1 << 25, kVoltageBytesOnGpu = 1 << 30;
 constexpr int64_t kMostBands = 16;
+/// Samples. Periods and delays are cut off here, far beyond any window and far from overflow.
+constexpr double kLongest = 1e12;
 
 std::vector<double> delays_of(const Observation& stream, double dm) {
   const double top = std::ranges::max(stream.frequencies);
@@ -24,6 +26,7 @@ std::vector<double> delays_of(const Observation& stream, double dm) {
     delays.push_back(frequency == top ? 0
                                       : dispersion_delay(dm, frequency, top) / stream.sample_time);
   }
+  for (double& delay : delays) delay = std::clamp(delay, -kLongest, kLongest);
   return delays;
 }
 
@@ -65,7 +68,9 @@ Rotation Flagger::rotation_from(Share samples) const {
   const double half = static_cast<double>(samples.count) / 2;
   const Mjd middle = stream_.time_of(static_cast<double>(samples.first) + half);
   const Polynomial& block = model_.nearest(middle);
-  const double period = 1 / (block.frequency(middle) * stream_.sample_time);
+  // A time that the model does not cover is refused later, as it is folded.
+  const double period =
+      std::fmin(std::fmax(1 / (block.frequency(middle) * stream_.sample_time), 2), kLongest);
   return {period, block.phase(middle).fraction - half / period};
 }
 
