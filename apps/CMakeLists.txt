@@ -2,7 +2,7 @@ find_package(CLI11 2 REQUIRED)
 
 add_executable(feedhorn feedhorn/commands.cpp feedhorn/compare.cpp feedhorn/comparison.cpp
   feedhorn/listings.cpp feedhorn/main.cpp feedhorn/new_plugin.cpp feedhorn/results.cpp
-  feedhorn/test_plugin.cpp)
+  feedhorn/test_plugin.cpp feedhorn/variants.cpp)
 add_executable(Feedhorn::feedhorn ALIAS feedhorn)
 target_link_libraries(feedhorn PRIVATE feedhorn-core feedhorn-conformance CLI11::CLI11)
 
@@ -10,7 +10,7 @@ target_link_libraries(feedhorn PRIVATE feedhorn-core feedhorn-conformance CLI11:
 add_library(feedhorn-run SHARED
   libfeedhorn/given_visibilities.cpp libfeedhorn/memory_stages.cpp libfeedhorn/run.cpp)
 add_library(Feedhorn::run ALIAS feedhorn-run)
-target_link_libraries(feedhorn-run PUBLIC feedhorn-abi PRIVATE feedhorn-core feedhorn-sdk)
+target_link_libraries(feedhorn-run PUBLIC feedhorn-abi PRIVATE feedhorn-core feedhorn-sdk OpenMP::OpenMP_CXX)
 target_link_options(feedhorn-run PRIVATE
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libfeedhorn/exports.map"
   "LINKER:--no-undefined" "LINKER:-z,nodelete")

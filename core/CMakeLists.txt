@@ -8,8 +8,9 @@ target_include_directories(feedhorn-abi INTERFACE
 add_library(feedhorn-core STATIC
   src/catalogue.cpp src/console.cpp src/embedded_host.cpp src/held_packet.cpp src/instance.cpp
   src/job.cpp src/json.cpp src/library.cpp src/machine.cpp src/outputs.cpp src/parameters.cpp
-  src/pipeline.cpp src/quantity.cpp src/recipe.cpp src/runner.cpp src/session.cpp
-  src/stop_signals.cpp src/wording.cpp src/world.cpp)
+  src/pipeline.cpp src/quantity.cpp src/recipe.cpp src/recipe_edits.cpp src/runner.cpp
+  src/session.cpp src/stage_list.cpp src/stop_signals.cpp src/trace.cpp src/variables.cpp
+  src/wording.cpp src/world.cpp)
 target_include_directories(feedhorn-core PUBLIC src)
 target_link_libraries(feedhorn-core
   PUBLIC feedhorn-abi nlohmann_json::nlohmann_json fmt::fmt Threads::Threads

@@ -70,7 +70,9 @@ def parameter_schema(parameter: Json) -> Json:
 
 
 def plugin_schema(plugin: Json) -> Json:
-    own_keys = ["plugin", "id", "from"] if plugin["role"] == "stage" else ["plugin"]
+    own_keys = (
+        ["plugin", "id", "from", "after", "replace"] if plugin["role"] == "stage" else ["plugin"]
+    )
     return {
         "description": plugin["summary"],
         "properties": dict.fromkeys(own_keys, True)
@@ -106,6 +108,7 @@ def recipe_schema(definitions: Json) -> Json:
     text = {"type": "string"}
     backend = {"type": ["string", "object", "null"]}
     links: Json = {"id": text, "from": {"type": ["string", "array"], "items": text}}
+    links |= dict.fromkeys(["after", "replace", "drop", "set"], text)
     variable = {"type": "object", "properties": {"help": text, "default": True}}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
@@ -115,6 +118,7 @@ def recipe_schema(definitions: Json) -> Json:
             "$schema": text,
             "feedhorn": {"const": 1},
             "help": text,
+            "extends": text,
             "vars": {
                 "type": "object",
                 "additionalProperties": variable | {"additionalProperties": False},
@@ -126,12 +130,15 @@ def recipe_schema(definitions: Json) -> Json:
             },
             "stages": {
                 "type": "array",
-                "minItems": 1,
-                "items": {"type": "object", "required": ["plugin"]}
-                | choice_schema("stage", keys, **links),
+                "items": {"type": "object"} | choice_schema("stage", keys, **links),
             },
         },
-        "required": ["feedhorn", "stages"],
+        "required": ["feedhorn"],
+        "if": {"required": ["extends"]},
+        "else": {
+            "properties": {"stages": {"minItems": 1, "items": {"required": ["plugin"]}}},
+            "required": ["stages"],
+        },
         "additionalProperties": False,
         "$defs": TYPES | {key: definitions[key] for key in keys},
     }

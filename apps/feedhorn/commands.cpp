@@ -2,9 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <filesystem>
+
 #include "console.hpp"
+#include "failure.hpp"
 #include "job.hpp"
 #include "listings.hpp"
+#include "parameters.hpp"
 #include "wording.hpp"
 
 namespace feedhorn::app {
@@ -21,22 +25,54 @@ std::string outputs_in_brief(std::vector<std::string> paths) {
   return fmt::format("{}, {} more files, and {}", core::join(paths), others, last);
 }
 
+/// A shell turns `input= *.ms` into `input= a.ms b.ms`. Each bare path becomes one more value of
+/// the variable before it.
+std::vector<std::string> with_paths_named(const std::vector<std::string>& words,
+                                          const core::Json& vars) {
+  std::vector<std::string> assignments;
+  std::string open;  // "name="
+  for (const std::string& word : words) {
+    const size_t equals = word.find('=');
+    const bool assigns = equals != std::string::npos;
+    std::error_code ignored;
+    const bool is_path =
+        std::filesystem::exists(word, ignored) || (!assigns && core::is_pattern(word));
+    if (open.empty() || (assigns && (vars.contains(word.substr(0, equals)) || !is_path))) {
+      open = assigns ? word.substr(0, equals + 1) : "";
+      assignments.push_back(word);
+      continue;
+    }
+    if (!is_path) {
+      throw core::Failure(fmt::format(
+          "expected name=value, or one more file for {}, but there is no file '{}'", open, word));
+    }
+    if (assignments.back() == open) assignments.pop_back();
+    assignments.push_back(open + word);
+  }
+  return assignments;
+}
+
 }  // namespace
 
-core::Recipe load_recipe(const RecipeArguments& arguments) {
+core::Recipe load_recipe(const core::Catalogue& catalogue, const RecipeArguments& arguments) {
   core::Recipe recipe = core::Recipe::load(arguments.recipe);
-  recipe.assign(arguments.assignments);
+  recipe.assign(with_paths_named(arguments.assignments, recipe.document()["vars"]));
   recipe.use(arguments.choices);
+  recipe.insert(catalogue, arguments.insertions);
+  recipe.set(catalogue, arguments.settings);
   return recipe;
 }
 
 int run_recipe(const RecipeArguments& arguments, bool dry_run) {
   const core::Catalogue catalogue;
-  core::Job job(catalogue, load_recipe(arguments),
-                {arguments.threads, arguments.report_path, arguments.command});
+  core::Job job(catalogue, load_recipe(catalogue, arguments),
+                {.threads = arguments.threads,
+                 .report_path = arguments.report_path,
+                 .command = arguments.command,
+                 .trace_path = arguments.trace_path});
   const bool speaks = job.session().world().rank() == 0;
   if (dry_run) {
-    if (speaks) describe_dry_run(job);
+    if (speaks) describe_dry_run(job, arguments.as_json);
     return 0;
   }
   job.run();
@@ -47,6 +83,8 @@ int run_recipe(const RecipeArguments& arguments, bool dry_run) {
                                 outputs_in_brief(moved)));
   }
   const core::Json report = job.report();
+  if (!job.session().console().is_terminal() && report["seconds"] > core::kLongRunSeconds)
+    core::tell_user(main_figures(report));
   core::tell_user(fmt::format("feedhorn: {} in {:.2f} s; wrote {}\n",
                               core::plain_text(report["status"]), report["seconds"].get<double>(),
                               outputs_in_brief(report["outputs"])));

@@ -3,14 +3,15 @@
 #include <algorithm>
 #include <future>
 #include <optional>
-#include <sstream>
 
 #include "commands.hpp"
 #include "comparison.hpp"
 #include "console.hpp"
 #include "failure.hpp"
 #include "job.hpp"
+#include "machine.hpp"
 #include "results.hpp"
+#include "variants.hpp"
 #include "wording.hpp"
 
 namespace feedhorn::app {
@@ -18,55 +19,12 @@ namespace {
 
 using namespace core;
 
-struct Variant {
-  Recipe recipe;
-  std::vector<std::string> settings = {};
-  std::vector<std::string> roles = {};
-  std::string reason = {};  ///< why it cannot run
-  std::optional<double> difference = {};
-  std::vector<Json> reports = {};
-};
-
-/// Every combination, with the last --vary changing fastest.
-std::vector<Variant> make_variants(const Catalogue& catalogue, const Recipe& recipe,
-                                   const std::vector<std::string>& variations) {
-  std::vector<std::string> names = keys_of(recipe.document()["vars"]);
-  const size_t variables = names.size();
-  for (const std::string& role : catalogue.service_roles()) names.push_back(role);
-  std::vector<Variant> variants = {{recipe}};
-  for (const std::string& variation : variations) {
-    const size_t equals = variation.find('=');
-    if (equals == std::string::npos || equals + 1 == variation.size()) {
-      throw Failure(fmt::format("--vary: expected name=a,b, got '{}'", variation));
-    }
-    const std::string name = variation.substr(0, equals);
-    const size_t position =
-        std::ranges::find(names, name.substr(0, name.find('.'))) - names.begin();
-    if (position == names.size()) throw Failure(unknown_name("variable or role", name, names));
-    std::vector<Variant> combined;
-    for (const Variant& earlier : variants) {
-      std::istringstream values(variation.substr(equals + 1));
-      for (std::string value; std::getline(values, value, ',');) {
-        Variant& variant = combined.emplace_back(earlier);
-        const std::string& setting =
-            variant.settings.emplace_back(fmt::format("{}={}", name, value));
-        if (position < variables) {
-          variant.recipe.assign({setting});
-        } else {
-          variant.recipe.use({setting});
-          variant.roles.push_back(names[position]);
-        }
-      }
-    }
-    variants = std::move(combined);
-  }
-  return variants;
-}
-
 Json median_and_spread(std::vector<double> values) {
   std::ranges::sort(values);
   return {{"median", (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2},
-          {"spread", (values.back() - values.front()) / 2}};
+          {"spread", (values.back() - values.front()) / 2},
+          {"least", values.front()},
+          {"most", values.back()}};
 }
 
 /// Backends' phases go under their role, so that the variants line up.
@@ -84,6 +42,43 @@ Json phases_of(const std::vector<Json>& reports) {
   return times;
 }
 
+/// Each rank's median time in the stages, and its memory and traffic in the last run.
+Json ranks_of(const Variant& variant) {
+  Json ranks = variant.reports.back()["by_rank"];
+  for (size_t rank = 0; rank < ranks.size(); ++rank) {
+    std::vector<double> seconds(variant.reports.size());
+    for (size_t i = 0; i < seconds.size(); ++i)
+      seconds[i] = variant.reports[i]["by_rank"][rank]["stage_seconds"];
+    ranks[rank]["stage_seconds"] = median_and_spread(seconds);
+    if (!variant.has_own_peak) ranks[rank]["peak_memory"].erase("host_bytes");
+  }
+  return ranks;
+}
+
+/// Why the two variants' times give no ratio, or "".
+std::string obstacle_to_ratio(const Json& first, const Json& other, int repeats) {
+  if (other["converged"] == false) return "not converged";
+  if (&first == &other) return "";
+  if (first["converged"] == false) return "first not converged";
+  if (repeats == 1) return "one run, no spread";
+  const Json& a = first["seconds"];
+  const Json& b = other["seconds"];
+  return a["least"] <= b["most"] && b["least"] <= a["most"] ? "spreads overlap" : "";
+}
+
+void add_speeds(Json& variants, int repeats) {
+  const Json* first = nullptr;
+  for (Json& variant : variants) {
+    if (variant.contains("reason")) continue;
+    if (first == nullptr) first = &variant;
+    const std::string obstacle = obstacle_to_ratio(*first, variant, repeats);
+    const double ratio =
+        (*first)["seconds"]["median"].get<double>() / variant["seconds"]["median"].get<double>();
+    variant["speed"] = obstacle.empty() ? Json(ratio) : Json();
+    if (!obstacle.empty()) variant["no_speed"] = obstacle;
+  }
+}
+
 Json summary_of(const Variant& variant) {
   Json summary{{"name", join(variant.settings, " ")}};
   if (!variant.reason.empty()) {
@@ -95,7 +90,11 @@ Json summary_of(const Variant& variant) {
   for (const Json& report : variant.reports) seconds.push_back(report["seconds"]);
   summary["seconds"] = median_and_spread(seconds);
   summary["bytes_sent"] = last["bytes_sent"];
-  summary["difference"] = variant.difference ? Json(*variant.difference) : Json();
+  summary["converged"] = std::ranges::all_of(
+      variant.reports, [](const Json& report) { return report["status"] == "done"; });
+  summary["by_rank"] = ranks_of(variant);
+  summary["difference"] = variant.difference.size ? Json(*variant.difference.size) : Json();
+  summary["differs_in"] = variant.difference.place;
   summary["never_called"] = Json::array();
   for (const std::string& role : variant.roles) {
     if (!last["backends"].contains(role) || last["backends"][role]["calls"] == 0)
@@ -122,13 +121,12 @@ Bindings comm_of(const Recipe& recipe) {
 
 class Comparison {
  public:
-  Comparison(const RecipeArguments& arguments, const Recipe& recipe)
-      : arguments_(arguments), session_(catalogue_, comm_of(recipe), 1) {}
+  Comparison(const Catalogue& catalogue, const RecipeArguments& arguments, const Recipe& recipe)
+      : arguments_(arguments), catalogue_(catalogue), session_(catalogue_, comm_of(recipe), 1) {}
 
   int run(const Recipe& recipe) {
     std::vector<Variant> variants = make_variants(catalogue_, recipe, arguments_.variations);
-    const Json& vars = recipe.document()["vars"];
-    const Json prefix = vars.contains("output") ? vars["output"].value("default", Json()) : Json();
+    const Json prefix = recipe.value_of("output");
     const std::string stem = prefix.is_string() ? plain_text(prefix) + "-compare" : "compare";
     const std::string json_path =
         arguments_.report_path.empty() ? stem + ".json" : arguments_.report_path;
@@ -136,20 +134,24 @@ class Comparison {
     const std::string page_file = session_.outputs().add_reserved(stem + ".html", "compare");
 
     for (Variant& variant : variants) warm_up(variant);
+    if (!first_) {
+      throw Failure(fmt::format("no variant can run; {}: {}", join(variants[0].settings, " "),
+                                variants[0].reason));
+    }
+    // The kept results would count as the variants' memory.
+    first_.reset();
     // Interleaved, so that a drift in the machine's speed touches all variants alike.
     for (int repeat = 0; repeat < arguments_.repeats; ++repeat) {
       session_.console().progress("comparing", 1.0 * repeat / arguments_.repeats);
       for (Variant& variant : variants) {
         if (!variant.reason.empty()) continue;
+        variant.has_own_peak = reset_peak_resident_bytes();
         Job job(catalogue_, variant.recipe, options());
         job.run();
         variant.reports.push_back(job.report());
       }
     }
     session_.console().progress("comparing", 1);
-    if (!first_)
-      throw Failure(fmt::format("no variant can run; {}: {}", join(variants[0].settings, " "),
-                                variants[0].reason));
 
     std::string table;
     if (world().rank() == 0) {
@@ -158,6 +160,7 @@ class Comparison {
                       {"ranks", world().ranks()},
                       {"repeats", arguments_.repeats}};
       for (const Variant& variant : variants) comparison["variants"].push_back(summary_of(variant));
+      add_speeds(comparison["variants"], arguments_.repeats);
       write_text(json_file, json_path, to_text(comparison, 2) + "\n");
       write_text(page_file, stem + ".html", comparison_page(comparison));
       table = comparison_table(comparison);
@@ -189,6 +192,7 @@ class Comparison {
       session_.outputs().check_conflicts();
       running = true;
       job.run(results.observer());
+      if (world().rank() == 0) results.read_tables(job.session().outputs());
       for (const std::string& warning : job.session().console().warnings())
         session_.console().warn(warning);
     } catch (const Failure& failure) {
@@ -221,7 +225,7 @@ class Comparison {
   }
 
   const RecipeArguments& arguments_;
-  Catalogue catalogue_;
+  const Catalogue& catalogue_;
   Session session_;
   std::optional<Results> first_;
 };
@@ -229,8 +233,9 @@ class Comparison {
 }  // namespace
 
 int compare_variants(const RecipeArguments& arguments) {
-  const Recipe recipe = load_recipe(arguments);
-  return Comparison(arguments, recipe).run(recipe);
+  const Catalogue catalogue;
+  const Recipe recipe = load_recipe(catalogue, arguments);
+  return Comparison(catalogue, arguments, recipe).run(recipe);
 }
 
 }  // namespace feedhorn::app

@@ -35,15 +35,18 @@ class Table {
       }
       for (const Json& role : variant["never_called"])
         notes.push_back(fmt::format("{}: {} was never called", name, core::plain_text(role)));
+      if (const std::string place = variant["differs_in"]; !place.empty())
+        notes.push_back(fmt::format("{} differs most in {}", name, place));
       columns_.push_back(&variant);
       longest_ = std::max(longest_, variant["seconds"]["median"].get<double>());
     }
     if (columns_.empty()) return;
     add("", [](const Json& variant) { return Cell{variant["name"]}; });
     add("seconds in all", [&](const Json& variant) { return time_cell(variant["seconds"]); });
-    add("speed against the first", [&](const Json& variant) {
-      return Cell{fmt::format("{:.2f}x", (*columns_[0])["seconds"]["median"].get<double>() /
-                                             variant["seconds"]["median"].get<double>())};
+    add("speed against the first", [](const Json& variant) {
+      return Cell{variant["speed"].is_null()
+                      ? core::plain_text(variant["no_speed"])
+                      : fmt::format("{:.2f}x", variant["speed"].get<double>())};
     });
     add("backends called",
         [](const Json& variant) { return Cell{core::join(variant["called"], " ")}; });
@@ -54,6 +57,7 @@ class Table {
                       ? "not comparable"
                       : fmt::format("{:.1e}", variant["difference"].get<double>())};
     });
+    add_ranks(comparison["ranks"]);
     add_phases();
   }
 
@@ -71,6 +75,28 @@ class Table {
     return {
         fmt::format("{:.3f} +- {:.3f}", time["median"].get<double>(), time["spread"].get<double>()),
         time["median"].get<double>() / longest_};
+  }
+
+  void add_ranks(size_t ranks) {
+    for (size_t rank = 0; rank < ranks; ++rank) {
+      const std::string prefix = ranks > 1 ? fmt::format("rank {}: ", rank) : "";
+      add_memory(prefix + "peak memory", rank, "host_bytes");
+      add_memory(prefix + "peak device memory", rank, "device_bytes");
+      if (ranks == 1) return;
+      add(prefix + "seconds in stages", [&](const Json& variant) {
+        return time_cell(variant["by_rank"][rank]["stage_seconds"]);
+      });
+    }
+  }
+
+  /// Unless no variant has the figure.
+  void add_memory(const std::string& label, size_t rank, const char* key) {
+    add(label, [&](const Json& variant) {
+      const Json& memory = variant["by_rank"][rank]["peak_memory"];
+      return Cell{memory.contains(key) ? core::byte_text(memory[key]) : "-"};
+    });
+    if (std::ranges::all_of(rows.back().cells, [](const Cell& cell) { return cell.text == "-"; }))
+      rows.pop_back();
   }
 
   /// Those that take a two-hundredth of the time or more, in any variant.

@@ -110,6 +110,39 @@ void print_plugin(Session& session, const PluginEntry& entry, bool in_full) {
   for (const Json& parameter : entry.parameters) print_parameter(parameter);
 }
 
+/// The manifest's description, with a library for each device.
+Json plugin_json(Session& session, const PluginEntry& entry) {
+  Json plugin = entry.description;
+  plugin.erase("device");
+  for (const PluginEntry* variant : session.catalogue().variants(entry.role, entry.name)) {
+    const std::string reason = obstacle(session, *variant);
+    plugin["libraries"].push_back({{"device", variant->device},
+                                   {"path", variant->library.string()},
+                                   {"unavailable", reason.empty() ? Json() : Json(reason)}});
+  }
+  return plugin;
+}
+
+Json recipe_json(const Recipe& recipe) {
+  Json listed{{"name", recipe.name()}};
+  listed.update(recipe.document());
+  return listed;
+}
+
+void print_json(const Json& json) { fmt::print("{}\n", to_text(json, 2)); }
+
+/// Numbers to 6 digits, and only the last item of a long list.
+Json in_brief(Json value) {
+  constexpr size_t kMostItems = 4;
+  if (value.is_number_float()) return fmt::format("{:.6g}", value.get<double>());
+  if (!value.is_structured()) return value;
+  if (value.empty()) return nullptr;
+  if (value.is_array() && value.size() > kMostItems)
+    value = Json::array({fmt::format("(last of {})", value.size()), value.back()});
+  for (Json& item : value) item = in_brief(item);
+  return value;
+}
+
 void print_recipe(const Recipe& recipe) {
   const Json& document = recipe.document();
   fmt::print("{}: {}\n\nvariables:\n", recipe.name(), plain_text(document.value("help", Json(""))));
@@ -127,29 +160,50 @@ void print_recipe(const Recipe& recipe) {
 
 }  // namespace
 
-void list_plugins(const std::string& name) {
+void list_plugins(const std::string& name, bool as_json) {
   const Catalogue catalogue;
   Session session(catalogue, {}, 1);
   std::set<std::string> names;
   std::set<std::pair<std::string, std::string>> shown;
+  Json listing = Json::array();
   for (const PluginEntry& entry : catalogue.entries()) {
     names.insert(entry.name);
     if ((name.empty() || name == entry.name) && shown.emplace(entry.role, entry.name).second) {
-      print_plugin(session, entry, !name.empty());
+      if (as_json) {
+        listing.push_back(plugin_json(session, entry));
+      } else {
+        print_plugin(session, entry, !name.empty());
+      }
     }
   }
   if (shown.empty() && !name.empty()) {
     throw Failure(unknown_name("plugin", name, {names.begin(), names.end()}) + kWhereOthersAre);
   }
+  if (as_json) print_json(listing);
 }
 
-void list_recipes(const std::string& name) {
+void list_recipes(const std::string& name, bool as_json) {
   if (!name.empty()) {
-    print_recipe(Recipe::load(name));
+    const Recipe recipe = Recipe::load(name);
+    as_json ? print_json(recipe_json(recipe)) : print_recipe(recipe);
     return;
   }
-  for (const std::string& shipped : Recipe::shipped_names()) {
-    fmt::print("{:<12} {}\n", shipped, Recipe::load(shipped).document().value("help", ""));
+  Json listing = Json::array();
+  for (const auto& [installed, file] : Recipe::installed()) {
+    try {
+      listing.push_back(recipe_json(Recipe::load(installed)));
+    } catch (const Failure& failure) {
+      listing.push_back({{"name", installed}, {"unavailable", failure.what()}});
+    }
+  }
+  if (as_json) {
+    print_json(listing);
+    return;
+  }
+  for (const Json& recipe : listing) {
+    fmt::print("{:<12} {}\n", printable(recipe["name"]),
+               recipe.contains("unavailable") ? "unavailable: " + printable(recipe["unavailable"])
+                                              : printable(recipe.value("help", Json(""))));
   }
 }
 
@@ -163,14 +217,34 @@ void inspect_file(const std::string& path, bool as_json) {
   Json summary{{"file", path}, {"format", file->entry().name}};
   summary.update(to_json(found));
   if (as_json) {
-    fmt::print("{}\n", to_text(summary, 2));
+    print_json(summary);
   } else {
     print_map(summary, 0);
   }
 }
 
-void describe_dry_run(Job& job) {
-  const Json report = job.report();
+std::string main_figures(const Json& report) {
+  std::string lines;
+  const auto add = [&](const std::string& name, const Json& results) {
+    if (!results.empty())
+      lines += fmt::format("feedhorn: {}: {}\n", name, on_one_line(in_brief(results)));
+  };
+  if (report["backends"].contains("solver")) add("solver", report["backends"]["solver"]["results"]);
+  for (const Json& stage : report["stages"]) add(printable(stage["id"]), stage["results"]);
+  return lines;
+}
+
+void describe_dry_run(Job& job, bool as_json) {
+  Json report = job.report();
+  report["status"] = "checked";
+  for (const auto& [device, bytes] : job.pipeline().fixed_memory()) {
+    report["memory"][device] = {{"bytes", bytes},
+                                {"budget", job.session().device_info(device).budget}};
+  }
+  if (as_json) {
+    print_json(report);
+    return;
+  }
   fmt::print("ranks: {}\nthreads: {}\nbackends:\n", job.session().world().ranks(),
              job.session().threads());
   for (const auto& [role, backend] : report["backends"].items()) {
@@ -187,9 +261,9 @@ void describe_dry_run(Job& job) {
     print_map(stage["results"], 4);
   }
   fmt::print("memory, beyond data that are held only while they fit:\n");
-  for (const auto& [device, bytes] : job.pipeline().fixed_memory()) {
-    fmt::print("  {}: {} of a budget of {}\n", device, byte_text(static_cast<double>(bytes)),
-               byte_text(static_cast<double>(job.session().device_info(device).budget)));
+  for (const auto& [device, memory] : report["memory"].items()) {
+    fmt::print("  {}: {} of a budget of {}\n", device, byte_text(memory["bytes"]),
+               byte_text(memory["budget"]));
   }
   fmt::print("outputs: {}\n", on_one_line(report["outputs"]));
 }

@@ -1,7 +1,9 @@
-// The commands that print to standard output.
+// Plugins, recipes, files and runs as text or JSON.
 #pragma once
 
 #include <string>
+
+#include "json.hpp"
 
 namespace feedhorn::core {
 class Job;
@@ -10,9 +12,12 @@ class Job;
 namespace feedhorn::app {
 
 /// All of them, or one in full.
-void list_plugins(const std::string& name);
-void list_recipes(const std::string& name);
+void list_plugins(const std::string& name, bool as_json);
+void list_recipes(const std::string& name, bool as_json);
 void inspect_file(const std::string& path, bool as_json);
-void describe_dry_run(core::Job& job);
+void describe_dry_run(core::Job& job, bool as_json);
+
+/// For a log: a line for each stage or solver that has results in the run report.
+std::string main_figures(const core::Json& report);
 
 }  // namespace feedhorn::app

@@ -39,6 +39,11 @@ CLI::App* add_recipe_command(CLI::App& program, const char* name, const char* he
       ->required();
   command->add_option("variables", arguments.assignments, "name=value");
   add_use_option(*command, arguments.choices);
+  command->add_option("--after", arguments.insertions, "ID=PLUGIN adds a stage; may be repeated")
+      ->allow_extra_args(false);
+  command
+      ->add_option("--set", arguments.settings, "ID.KEY=VALUE sets a stage's key; may be repeated")
+      ->allow_extra_args(false);
   command->add_option("--threads", arguments.threads, "Default: all cores that may be used")
       ->check(CLI::Range(1, 4096));
   command->add_option("--report", arguments.report_path, "Write the run report to this JSON file");
@@ -55,14 +60,16 @@ int dispatch(int argc, char** argv) {
 
   app::RecipeArguments arguments;
   std::string name;
-  bool as_json = false;
-  const CLI::App* run = add_recipe_command(program, "run", "Run a recipe", arguments);
-  const CLI::App* check = add_recipe_command(
+  CLI::App* run = add_recipe_command(program, "run", "Run a recipe", arguments);
+  run->add_option("--trace", arguments.trace_path, "Write a timeline for Perfetto to this file");
+  CLI::App* check = add_recipe_command(
       program, "check", "Dry run: show what a recipe would use, and how much memory", arguments);
   CLI::App* compare = add_recipe_command(
       program, "compare", "Run variants of a recipe, and show times and differences side by side",
       arguments);
-  compare->add_option("--vary", arguments.variations, "role=a,b or variable=a,b; may be repeated")
+  compare
+      ->add_option("--vary", arguments.variations,
+                   "role=a,b, ID.KEY=a,b or variable=a,b; may be repeated")
       ->required()
       ->allow_extra_args(false);
   compare->add_option("--repeats", arguments.repeats, "After one run to warm up; default 3")
@@ -73,7 +80,8 @@ int dispatch(int argc, char** argv) {
   recipes->add_option("name", name, "A shipped recipe or a recipe file");
   CLI::App* inspect = program.add_subcommand("inspect", "Show the header of a data file");
   inspect->add_option("file", name, "A file or folder in any installed format")->required();
-  inspect->add_flag("--json", as_json, "Print JSON");
+  for (CLI::App* listing : {check, plugins, recipes, inspect})
+    listing->add_flag("--json", arguments.as_json, "Print JSON");
   std::string kind = "stage";
   CLI::App* create = program.add_subcommand("new-plugin", "Write a working plugin to start from");
   create->add_option("folder", name, "Where to write it; the plugin gets this name")->required();
@@ -96,11 +104,11 @@ int dispatch(int argc, char** argv) {
   if (create->parsed()) {
     app::new_plugin(name, kind);
   } else if (plugins->parsed()) {
-    app::list_plugins(name);
+    app::list_plugins(name, arguments.as_json);
   } else if (recipes->parsed()) {
-    app::list_recipes(name);
+    app::list_recipes(name, arguments.as_json);
   } else if (inspect->parsed()) {
-    app::inspect_file(name, as_json);
+    app::inspect_file(name, arguments.as_json);
   } else {
     std::fputs(program.help().c_str(), stderr);
     return 2;
@@ -126,6 +134,7 @@ void flush_standard_output() {
 
 int main(int argc, char** argv) try {
   occupy_closed_standard_streams();
+  core::let_idle_threads_sleep();
   core::clean_up_on_signals();
   // A file size limit should fail the write, and so clean up, rather than kill the process.
   std::signal(SIGXFSZ, SIG_IGN);

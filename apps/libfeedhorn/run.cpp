@@ -1,5 +1,8 @@
 #include "feedhorn/run.h"
 
+#include <omp.h>
+#include <pthread.h>
+
 #include <algorithm>
 #include <optional>
 #include <set>
@@ -24,6 +27,11 @@ struct fh_run {
 };
 
 namespace {
+
+// A child of fork has none of OpenMP's threads, and GCC's runtime would wait for them for ever. So
+// they end before a fork, and both processes start new ones when they need them.
+[[maybe_unused]] const int kForkHandler =
+    pthread_atfork([]() noexcept { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
 
 /// Keeps the first failure, and does nothing more after it.
 template <class Work>
@@ -50,9 +58,7 @@ Recipe recipe_of(const fh_run& run) {
   Recipe recipe = is_text ? Recipe("the recipe", parse_json(run.recipe)) : Recipe::load(run.recipe);
   if (!run.streams.given.empty() || !run.streams.kept.empty()) {
     // A variable that only the stages left out would read is not required.
-    Json document = recipe.document();
-    for (Json& variable : document["vars"]) variable.emplace("default", nullptr);
-    recipe = Recipe(recipe.name(), document);
+    recipe.require_no_variable();
   }
   recipe.assign(run.assignments);
   recipe.use(run.choices);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace feedhorn::core {
 
@@ -21,6 +22,14 @@ std::string progress_line(const std::string& task, double fraction, double secon
   const bool minutes = seconds_left > 120;
   return fmt::format("{}, about {:.0f} {} left", line, std::ceil(seconds_left / (minutes ? 60 : 1)),
                      minutes ? "min" : "s");
+}
+
+std::string ProgressLog::line(const std::string& task, double fraction, double seconds) {
+  const int tenths = fraction >= 0 && fraction < 1 ? static_cast<int>(10 * fraction) : 0;
+  const int before = std::exchange(tenths_[task], tenths);
+  if (tenths <= before || seconds < quiet_until_) return "";
+  quiet_until_ = seconds * 1.03;
+  return fmt::format("feedhorn: {} {}% at {:.0f} s\n", task, 10 * tenths, seconds);
 }
 
 Console::Console() : terminal_(isatty(STDERR_FILENO) != 0), next_draw_(Clock::now() + 1s) {}
@@ -42,8 +51,12 @@ void Console::warn(const std::string& message) {
 }
 
 void Console::progress(const std::string& task, double fraction) {
-  if (!terminal_ || silent_) return;
+  if (silent_) return;
   const std::lock_guard lock(mutex_);
+  if (!terminal_) {
+    tell_user(log_.line(task, fraction, seconds_since(started_)));
+    return;
+  }
   if (!(fraction >= 0 && fraction < 1)) {
     tasks_.erase(task);
     erase_bar();

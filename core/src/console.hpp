@@ -21,6 +21,21 @@ void tell_user(const std::string& text) noexcept;
 /// A bar for a task that is `fraction` done and has `seconds_left` to go (negative: unknown).
 std::string progress_line(const std::string& task, double fraction, double seconds_left);
 
+/// Without a terminal, a run that lasts longer logs its progress and its main figures.
+inline constexpr double kLongRunSeconds = 3;
+
+/// Chooses the reports of progress that get a line in a log.
+class ProgressLog {
+ public:
+  /// The line for a task that is `fraction` done after `seconds` of the run, or "". Each tenth
+  /// gets one, but lines keep a distance, since short tasks may come again and again.
+  std::string line(const std::string& task, double fraction, double seconds);
+
+ private:
+  std::map<std::string, int> tenths_;
+  double quiet_until_ = kLongRunSeconds;
+};
+
 class Console {
  public:
   Console();
@@ -31,9 +46,11 @@ class Console {
   /// Warnings are then only kept, for the first rank to show.
   void silence() { silent_ = true; }
 
+  bool is_terminal() const { return terminal_; }
+
   /// The same text is shown only once.
   void warn(const std::string& message);
-  /// Draws only on a terminal, and only once the run has lasted a second.
+  /// On a terminal, a bar once the run has lasted a second. Otherwise see ProgressLog.
   void progress(const std::string& task, double fraction);
 
   std::vector<std::string> warnings() const;
@@ -49,7 +66,9 @@ class Console {
   bool terminal_;
   bool silent_ = false;
   bool bar_shown_ = false;
+  Clock::time_point started_ = Clock::now();
   Clock::time_point next_draw_;
+  ProgressLog log_;
   std::map<std::string, Start> tasks_;
   std::vector<std::string> warnings_;
 };

@@ -210,12 +210,17 @@ void Instance::lend(const std::shared_ptr<Instance>& provider, const char* inter
 }
 
 void Instance::add_time(const std::string& phase, double seconds) {
+  session_.trace().add(label_, phase.c_str(), seconds);
   const std::lock_guard lock(mutex_);
   phases_[phase] = phases_.value(phase, 0.0) + seconds;
 }
 
 void Instance::add_host_time(const char* phase, double seconds) {
-  if (phase != nullptr) add_time(phase, seconds);
+  if (phase != nullptr) {
+    add_time(phase, seconds);
+  } else {
+    session_.trace().add(label_, nullptr, seconds);
+  }
   seconds_ += seconds;
 }
 

@@ -1,5 +1,7 @@
 #include "job.hpp"
 
+#include <fmt/core.h>
+
 #include <array>
 #include <ctime>
 #include <utility>
@@ -42,12 +44,27 @@ Job::Job(const Catalogue& catalogue, Recipe recipe, JobOptions options)
     : recipe_(std::move(recipe)),
       options_(std::move(options)),
       started_(utc_now()),
-      session_(catalogue, recipe_.bindings(), options_.threads, options_.silent),
+      session_(catalogue, recipe_.bindings(), options_.threads, options_.silent,
+               !options_.trace_path.empty()),
       pipeline_(prepared_session(), options_.stages.empty() ? recipe_.stages() : options_.stages) {
   session_.extend_report = [this](Json& report) { extend(report); };
-  if (!options_.report_path.empty()) {
-    report_temporary_ = session_.outputs().add_reserved(options_.report_path, kRunReport);
-    session_.outputs().check_conflicts();
+  pin_files();
+  Outputs& outputs = session_.outputs();
+  if (!options_.report_path.empty())
+    report_temporary_ = outputs.add_reserved(options_.report_path, kRunReport);
+  if (!options_.trace_path.empty())
+    trace_temporary_ = outputs.add_reserved(options_.trace_path, "the trace");
+  outputs.check_conflicts();
+}
+
+// A pattern may match other files by the time that the report is run.
+void Job::pin_files() {
+  for (const Node& node : pipeline_.nodes()) {
+    for (const Json& declaration : node.instance->entry().parameters) {
+      if (declaration["type"] != "path" || !declaration.value("list", false)) continue;
+      const std::string key = declaration["name"];
+      recipe_.pin_files(node.id, key, node.instance->summary()["parameters"][key]);
+    }
   }
 }
 
@@ -80,7 +97,10 @@ void Job::gather_ranks() {
   const Json own = report();
   Json results = Json::array();
   for (const Json& backend : own["backends"]) results.push_back(backend["results"]);
+  double seconds = 0;
+  for (const Json& stage : own["stages"]) seconds += stage["seconds"].get<double>();
   const Json summary{{"threads", own["threads"]},
+                     {"stage_seconds", seconds},
                      {"peak_memory", own["peak_memory"]},
                      {"bytes_sent", sum_of("bytes_sent", results)},
                      {"warnings", own["warnings"]}};
@@ -92,8 +112,18 @@ void Job::gather_ranks() {
   }
 }
 
+void Job::write_trace() {
+  if (session_.trace().is_full()) {
+    session_.console().warn(
+        fmt::format("the trace holds only the first {} spans of a rank", Trace::kMostSpans));
+  }
+  const std::string text = session_.trace().text(session_.world());
+  if (session_.world().rank() == 0) write_text(trace_temporary_, options_.trace_path, text);
+}
+
 void Job::run(const Observer& observer) {
   run_pipeline(session_, pipeline_, observer);
+  if (!trace_temporary_.empty()) write_trace();
   gather_ranks();
 }
 

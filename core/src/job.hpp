@@ -17,6 +17,7 @@ struct JobOptions {
   bool silent = false;                 ///< warnings are only kept
   std::vector<StageSpec> stages = {};  ///< if any, in place of the recipe's
   Outputs* discard_for = nullptr;      ///< see Outputs::discard_for
+  std::string trace_path = {};
 };
 
 class Job {
@@ -37,6 +38,8 @@ class Job {
  private:
   /// Does what must come before the first stage is created.
   Session& prepared_session();
+  void pin_files();
+  void write_trace();
   void extend(Json& report) const;
   void gather_ranks();
 
@@ -46,6 +49,7 @@ class Job {
   Session session_;
   Pipeline pipeline_;
   std::string report_temporary_;
+  std::string trace_temporary_;
   Json by_rank_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <malloc.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -87,6 +88,18 @@ std::string processor_name() { return field_of("/proc/cpuinfo", "model name"); }
 
 uint64_t peak_resident_bytes() {
   return std::strtoull(field_of("/proc/self/status", "VmHWM").c_str(), nullptr, 10) * 1024;
+}
+
+bool reset_peak_resident_bytes() {
+  malloc_trim(0);
+  // See clear_refs in proc(5).
+  return static_cast<bool>(std::ofstream("/proc/self/clear_refs") << "5" << std::flush);
+}
+
+void let_idle_threads_sleep() {
+  if (std::getenv("OMP_WAIT_POLICY") != nullptr) return;
+  // Some 20 microseconds, which is about what waking a thread costs. GCC's default is 300000.
+  setenv("GOMP_SPINCOUNT", "1000", /*replace=*/0);
 }
 
 }  // namespace feedhorn::core

@@ -24,5 +24,11 @@ int launcher_size();
 
 std::string processor_name();
 uint64_t peak_resident_bytes();
+/// Lowers the peak to what the process holds at present. False if the system does not allow that.
+bool reset_peak_resident_bytes();
+
+/// Has OpenMP's idle threads sleep soon, unless the environment says how they wait. Call it before
+/// a plugin is loaded or a thread is started.
+void let_idle_threads_sleep();
 
 }  // namespace feedhorn::core

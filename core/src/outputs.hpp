@@ -53,14 +53,15 @@ class Outputs {
   /// The new names of the superseded files that `commit` moved.
   const std::vector<std::string>& moved_aside() const { return moved_aside_; }
 
- private:
   struct File {
     std::string path;
     std::filesystem::path target;  ///< absolute, and without links
     std::string writer;
     std::string temporary;
   };
+  const std::deque<File>& files() const { return files_; }
 
+ private:
   std::string temporary_in(const std::filesystem::path& folder);
   // Each says why the file may not be replaced, or gives "".
   std::string input_in_the_way(const std::filesystem::path& target) const;

@@ -1,10 +1,12 @@
 #include "parameters.hpp"
 
 #include <fmt/core.h>
+#include <glob.h>
 
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
+#include <memory>
 
 #include "failure.hpp"
 #include "quantity.hpp"
@@ -74,6 +76,15 @@ Json convert_in_range(const Json& declaration, const Json& value) {
   return converted;
 }
 
+/// In the order of their names. A shell leaves the pattern in input=*.ms as it is.
+std::vector<std::string> files_matching(const std::string& pattern) {
+  glob_t found{};
+  const std::unique_ptr<glob_t, void (*)(glob_t*)> owner(&found, globfree);
+  if (glob(pattern.c_str(), GLOB_TILDE, nullptr, &found) != 0)
+    throw Failure(fmt::format("no file matches '{}'", pattern));
+  return {found.gl_pathv, found.gl_pathv + found.gl_pathc};
+}
+
 /// Commas separate items, except in the name of a file that exists.
 Json split_list(const Json& declaration, const Json& value) {
   if (!value.is_string()) return Json::array({value});
@@ -85,7 +96,10 @@ Json split_list(const Json& declaration, const Json& value) {
   Json items = Json::array();
   for (size_t start = 0; start <= text.size();) {
     const size_t end = std::min(text.find(',', start), text.size());
-    items.push_back(text.substr(start, end - start));
+    const std::string item = text.substr(start, end - start);
+    const bool matches = declaration["type"] == "path" && is_pattern(item);
+    for (const std::string& name : matches ? files_matching(item) : std::vector{item})
+      items.push_back(name);
     start = end + 1;
   }
   return items;
@@ -109,6 +123,11 @@ Json resolve_one(const Json& declaration, Json value) {
 }
 
 }  // namespace
+
+bool is_pattern(const std::string& text) {
+  std::error_code ignored;
+  return text.find_first_of("*?[") != std::string::npos && !std::filesystem::exists(text, ignored);
+}
 
 std::vector<std::string> parameter_names(const Json& declarations) {
   std::vector<std::string> names;

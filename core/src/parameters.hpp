@@ -14,4 +14,7 @@ std::vector<std::string> parameter_names(const Json& declarations);
 /// Text is accepted for every type, because the command line has nothing else.
 Json resolve_parameters(const Json& declarations, const Json& given);
 
+/// Whether a list of paths takes the text for a shell's pattern.
+bool is_pattern(const std::string& text);
+
 }  // namespace feedhorn::core

@@ -14,8 +14,12 @@
 
 namespace feedhorn::core {
 
-Session::Session(const Catalogue& catalogue, Bindings bindings, int threads, bool silent)
-    : catalogue_(catalogue), bindings_(std::move(bindings)), threads_(std::max(threads, 1)) {
+Session::Session(const Catalogue& catalogue, Bindings bindings, int threads, bool silent,
+                 bool traced)
+    : catalogue_(catalogue),
+      bindings_(std::move(bindings)),
+      threads_(std::max(threads, 1)),
+      trace_(traced) {
   for (const auto& [role, binding] : bindings_) check_binding(role, binding);
   join_ranks();
   if (silent || world_.rank() != 0) console_.silence();

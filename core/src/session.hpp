@@ -12,6 +12,7 @@
 #include "instance.hpp"
 #include "outputs.hpp"
 #include "recipe.hpp"
+#include "trace.hpp"
 #include "world.hpp"
 
 namespace feedhorn::core {
@@ -19,7 +20,8 @@ namespace feedhorn::core {
 class Session {
  public:
   /// Starts comm and every backend that is asked for by name. 0 threads means the rank's cores.
-  Session(const Catalogue& catalogue, Bindings bindings, int threads, bool silent = false);
+  Session(const Catalogue& catalogue, Bindings bindings, int threads, bool silent = false,
+          bool traced = false);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session();
@@ -27,6 +29,7 @@ class Session {
   int threads() const { return threads_; }
   const Catalogue& catalogue() const { return catalogue_; }
   Console& console() { return console_; }
+  Trace& trace() { return trace_; }
   Outputs& outputs() { return outputs_; }
   const World& world() const { return world_; }
   bool is_named(const std::string& role) { return bindings_[role].plugin != "auto"; }
@@ -67,6 +70,7 @@ class Session {
   int threads_;
   Clock::time_point started_ = Clock::now();
   Console console_;
+  Trace trace_;
   Outputs outputs_;
   World world_;
   std::string run_device_;

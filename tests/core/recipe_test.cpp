@@ -124,6 +124,30 @@ TEST(Recipe, MistakesAreNamed) {
   }
 }
 
+TEST(Recipe, DefaultsUseOtherVariables) {
+  Recipe recipe("r", parse_json(R"({"feedhorn": 1, "stages": [{"plugin": "a", "x": "${mask}"}],
+    "vars": {"mask": {"default": "${out}.fits"}, "out": {"default": "${mask}"}}})"));
+  EXPECT_THAT(refusal([&] { recipe.stages(); }), HasSubstr("mask uses out uses mask"));
+  recipe.assign({"out=$${a}${b}"});
+  EXPECT_EQ(recipe.stages()[0].parameters["x"], "$${a}${b}.fits");
+}
+
+TEST(Console, ALogGetsEachTenthOfALongTaskAndFewLinesForShortOnes) {
+  const auto lines = [](int steps_in_a_task) {
+    ProgressLog log;
+    std::vector<std::string> written;
+    for (int second = 0; second < 10000; ++second) {
+      written.push_back(
+          log.line("reading", 1.0 * (second % steps_in_a_task) / steps_in_a_task, second));
+    }
+    std::erase(written, "");
+    return written;
+  };
+  EXPECT_THAT(lines(10000), testing::SizeIs(9));
+  EXPECT_EQ(lines(10000)[4], "feedhorn: reading 50% at 5000 s\n");
+  EXPECT_LT(lines(10).size(), 300);
+}
+
 TEST(Json, SurvivesTheAbi) {
   const Json json = parse_json(R"({"a": [1, 2.5, "x", null, true, []], "b": {"c": {}}})");
   EXPECT_EQ(to_json(AbiValue(json).get()), json);

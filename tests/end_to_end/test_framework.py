@@ -186,9 +186,9 @@ def test_endings(feedhorn, tmp_path, ending, status, content):
     assert {path.name for path in tmp_path.iterdir()} == {"out", recipe}
 
 
-def slow_recipe(feedhorn):
+def slow_recipe(feedhorn, pause="50ms"):
     return feedhorn.recipe(
-        {"plugin": "count", "packets": 40, "pause": "50ms"}, collect("count", "count", path="out")
+        {"plugin": "count", "packets": 40, "pause": pause}, collect("count", "count", path="out")
     )
 
 
@@ -213,8 +213,10 @@ def test_a_failed_write_leaves_nothing(feedhorn, tmp_path):
     assert b"cannot write simulation-dirty.fits" in done.stderr
 
 
-def test_progress_shows_only_on_a_terminal(feedhorn, tmp_path):
-    assert "%" not in feedhorn("run", slow_recipe(feedhorn)).stderr
+def test_the_progress_bar_shows_only_on_a_terminal(feedhorn, tmp_path):
+    log = feedhorn("run", slow_recipe(feedhorn, pause="90ms")).stderr
+    assert "feedhorn: counting 90% at " in log and "#" not in log and "\033" not in log
+    slow_recipe(feedhorn)
     ours, theirs = pty.openpty()
     subprocess.run(feedhorn.command("run", "recipe.json"), cwd=tmp_path, stderr=theirs, check=True)
     shown = ""

@@ -3,9 +3,12 @@
 import ctypes as c
 import json
 import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
+from driver import ROOT
 from library import HEADER, READER, Array, Run
 from observation import LIGHT_SPEED, SCALE, SIZE, Observation, relative_error
 
@@ -51,6 +54,30 @@ def test_without_a_kept_stage_the_files_are_written(feedhorn):
     assert run("execute", 0) == 0, run("error")
     assert relative_error(feedhorn.pixels(), samples.image()) < 1e-8
     run("close")
+
+
+FORKING = """
+import multiprocessing
+from library import Run
+
+def image(output):
+    run = Run("simulate", size=64, duration="2min", output=output)
+    run("use", "device", "cpu")
+    return run("execute", 2)
+
+assert image("before") == 0
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    assert pool.apply_async(image, ["child"]).get(60) == 0
+assert image("after") == 0
+"""
+
+
+def test_a_forked_child_and_its_parent_make_the_same_image(feedhorn):
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "tests/end_to_end")}
+    subprocess.run([sys.executable, "-B", "-c", FORKING], env=environment, check=True)
+    wanted = pytest.approx(feedhorn.pixels("before-dirty.fits"), abs=1e-5)
+    assert feedhorn.pixels("child-dirty.fits") == wanted
+    assert feedhorn.pixels("after-dirty.fits") == wanted
 
 
 @pytest.mark.parametrize(
