@@ -1,12 +1,14 @@
-# feedhorn_add_plugin(<target> SOURCES <file>... [LIBRARIES <library>...] [FOLDER <dir>])
+# feedhorn_add_plugin(<target> SOURCES <file>... [LIBRARIES <library>...] [RECIPES <file>...]
+#                     [FOLDER <dir>])
 #
 # Builds <target>.so and, beside it, the manifest <target>.plugin.json. Without FOLDER they go
-# to the current build folder, and are installed to lib/feedhorn.
+# to the current build folder, and are installed to lib/feedhorn. Recipes go to the folder
+# `recipes` beside them, where they are found by name.
 function(feedhorn_add_plugin target)
-  cmake_parse_arguments(ARG "" "FOLDER" "SOURCES;LIBRARIES" ${ARGN})
+  cmake_parse_arguments(ARG "" "FOLDER" "SOURCES;LIBRARIES;RECIPES" ${ARGN})
   if(ARG_UNPARSED_ARGUMENTS OR NOT ARG_SOURCES)
     message(FATAL_ERROR "Usage: feedhorn_add_plugin(<target> SOURCES <file>... "
-                        "[LIBRARIES <library>...] [FOLDER <dir>])")
+                        "[LIBRARIES <library>...] [RECIPES <file>...] [FOLDER <dir>])")
   endif()
   if(ARG_FOLDER)
     get_filename_component(folder "${ARG_FOLDER}" ABSOLUTE BASE_DIR "${CMAKE_CURRENT_BINARY_DIR}")
@@ -29,6 +31,14 @@ function(feedhorn_add_plugin target)
     LIBRARY_OUTPUT_DIRECTORY "$<1:${folder}>"
     CXX_VISIBILITY_PRESET hidden
     CUDA_VISIBILITY_PRESET hidden)
+  # The SDK's headers are C++20, and cxx_std_20 does not reach CUDA sources.
+  if(NOT CMAKE_CUDA_STANDARD GREATER_EQUAL 20)
+    set_target_properties(${target} PROPERTIES CUDA_STANDARD 20)
+  endif()
+  foreach(recipe ${ARG_RECIPES})
+    get_filename_component(name "${recipe}" NAME)
+    configure_file("${recipe}" "${folder}/recipes/${name}" COPYONLY)
+  endforeach()
   set(manifest "${folder}/${target}.plugin.json")
   add_custom_command(OUTPUT "${manifest}"
     COMMAND Feedhorn::manifest "$<TARGET_FILE:${target}>" "${manifest}"
@@ -39,5 +49,6 @@ function(feedhorn_add_plugin target)
     # install(TARGETS) would pad the built library's run path with empty entries, and the loader
     # takes those for the current directory.
     install(FILES "$<TARGET_FILE:${target}>" "${manifest}" DESTINATION lib/feedhorn)
+    install(FILES ${ARG_RECIPES} DESTINATION lib/feedhorn/recipes)
   endif()
 endfunction()

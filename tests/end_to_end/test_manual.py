@@ -45,6 +45,7 @@ def commands(page):
 
 def check_written_plugins(folder, printed):
     assert fits.getdata(folder / "my-gain-dirty.fits").max() == pytest.approx(3, rel=1e-3)
+    assert fits.getdata(folder / "in-simulate-dirty.fits").max() == pytest.approx(3, rel=1e-3)
     assert "100% tests passed" in printed and "passed on 2 rank(s)" in printed
     for output, name in ("simulation", "my-fft"), ("sums", "my-sum"):
         _, theirs = json.loads((folder / f"{output}-compare.json").read_text())["variants"]

@@ -190,3 +190,19 @@ def test_a_new_plugin_replaces_no_file(feedhorn):
 def test_a_new_plugin_with_a_shipped_name_is_warned_of(feedhorn):
     assert "'fftw' is installed already" in feedhorn("new-plugin", "fftw", "--kind", "fft").stderr
     assert "warning" not in feedhorn("new-plugin", "stage/fftw").stderr
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="no CUDA compiler")
+def test_a_cuda_source_and_a_recipe_build_from_the_installed_tree(shell, feedhorn):
+    shell("""
+        feedhorn new-plugin gain
+        mv gain/plugin.cpp gain/plugin.cu
+        mv gain/recipe.json gain/with-gain.json
+        sed -i 's/LANGUAGES CXX/& CUDA/' gain/CMakeLists.txt
+        sed -i 's/plugin.cpp/plugin.cu RECIPES with-gain.json/' gain/CMakeLists.txt
+        cmake -S gain -B built -DCMAKE_BUILD_TYPE=None
+        cmake --build built --target stage-gain-manifest
+        cmake --install built --prefix mine
+        FEEDHORN_PLUGIN_PATH=mine/lib/feedhorn feedhorn run with-gain gain=3 --use device=cpu
+    """)
+    assert feedhorn.pixels("gain-dirty.fits").max() == pytest.approx(3, rel=1e-3)
