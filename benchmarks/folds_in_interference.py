@@ -50,7 +50,7 @@ def main() -> None:
     default = Path(__file__).resolve().parents[1] / "build/bin/feedhorn"
     parser.add_argument("--program", type=Path, default=default)
     parser.add_argument("--kinds", nargs="+", choices=TUNED | HELD_OUT, default=[*HELD_OUT])
-    parser.add_argument("--seeds", nargs="+", type=int, default=[101, 102, 103])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[201, 202, 203])
     parser.add_argument("--settings", nargs="+", default=[], help="for fldo, such as flag=false")
     arguments = parser.parse_args()
     ranges = " | ".join(f"{low:g}-{high:g} s" for low, high in PERIOD_RANGES)

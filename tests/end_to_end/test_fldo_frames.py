@@ -36,7 +36,7 @@ def accelsearch(period, barycentric, inf="", samples=4000):
 def sifted(period, samples=4000):
     return (
         "#  file:candnum DM SNR sigma numharm ipow cpow P(ms) r z numhits\n"
-        f"a_DM0.00_ACCEL_0:1 0.00 9 8 4 50 40 {1e3 * period!r} {samples * 1e-3 / period} 0 (2)\n"
+        f"a_DM0.00_ACCEL_0:1 0.00 9 8 4 50 40 {1e3 * period:.17g} {samples * 1e-3 / period} 0 (2)\n"
     )
 
 

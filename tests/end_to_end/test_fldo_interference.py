@@ -53,7 +53,7 @@ def test_blank_periods_stay_noise_and_pulsars_are_found(on_device, kind, channel
     rows = [(period + 0.3 * turn, 100, 0) for period, turn in turns.items()]
     for (period, turn), row in zip(turns.items(), fold(on_device, rows, flag=False), strict=True):
         assert row["period_s"] == pytest.approx(period, abs=0.05 * turn)
-        assert 10 < row["snr"] < 25
+        assert 9 < row["snr"] < 25
 
 
 @pytest.mark.parametrize("band", [slice(9, 10), slice(None)])

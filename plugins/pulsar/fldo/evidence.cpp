@@ -4,6 +4,8 @@
 #include <numbers>
 #include <numeric>
 
+#include "pulsar/fldo/harmonics.hpp"
+
 namespace feedhorn::pulsar::search {
 namespace {
 
@@ -238,6 +240,8 @@ double ClippedBoxcars::snr() const {
 bool ClippedBoxcars::is_comb() const {
   constexpr int kFewestTeeth = 4;
   const double height = totals_[peak_];
+  // Noise alone has several peaks of about 3 sigma.
+  if (height < 6 * limit_ / kClipSigmas * std::sqrt(rows_)) return false;
   int teeth = 0;
   bool is_low = false;
   for (int i = 1; i <= columns_; ++i) {
@@ -248,8 +252,16 @@ bool ClippedBoxcars::is_comb() const {
     }
     is_low = is_low || total < 0.15 * height;
   }
-  // Noise alone has several peaks of about 3 sigma.
-  return teeth >= kFewestTeeth && 0.65 * height > 4 * limit_ / kClipSigmas * std::sqrt(rows_);
+  if (teeth >= kFewestTeeth) return true;
+  // Noise makes faint teeth uneven. A boxcar passes little of waves that are shorter than itself.
+  const int count = std::min((columns_ - 1) / 2, 4 * bins_ / width_);
+  const std::vector<float> sums(totals_.begin(), totals_.end());
+  const Harmonics harmonics(sums.data(), 0, 1, columns_, count);
+  const double power = std::transform_reduce(sums.begin(), sums.end(), sums.begin(), 0.0);
+  for (int k = kFewestTeeth; k <= count; ++k) {
+    if (2 * std::norm(harmonics.at(0, k)) / columns_ > 0.4 * power) return true;
+  }
+  return false;
 }
 
 // Chernoff's bound: the chance of a sum S is below exp(K(t) - t S) for any t > 0, where K is the

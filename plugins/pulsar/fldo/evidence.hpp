@@ -42,7 +42,8 @@ class ClippedBoxcars {
   int first() const { return peak_ * step_; }
   /// Of the highest sum, against the scatter between the rows away from it.
   double snr() const;
-  /// Whether the sum has four like peaks or more, as hum has at a multiple of its period.
+  /// Whether the sum has four like peaks or more, or is mostly one such wave, as hum is at a
+  /// multiple of its period.
   bool is_comb() const;
 
  private:

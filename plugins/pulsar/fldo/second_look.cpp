@@ -161,6 +161,7 @@ Pulse against_measured_noise(HostCube& cube, const Drift& found) {
   cube.temper(0, false);
   Pulse best{{found, first.boxcar}, first.first};
   for (const Drift& drift : {tempered, Drift{}}) {
+    if (drift == found) continue;
     if (const Judged own = judge(cube, drift); own.boxcar.snr > best.boxcar.snr) {
       best = {{drift, own.boxcar}, own.first};
     }
