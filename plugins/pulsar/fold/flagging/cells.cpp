@@ -55,17 +55,18 @@ class Correlation {
 
 }  // namespace
 
-CellFlagger::CellFlagger(std::vector<double> delays, int64_t samples, int threads)
+CellFlagger::CellFlagger(std::vector<double> delays, int64_t samples, bool voltages, int threads)
     : delays_(std::move(delays)),
       channels_(std::ssize(delays_)),
       samples_(samples),
+      deviation_scatter_(voltages ? 2 : std::sqrt(0.5F)),
       threads_(threads),
       bad_(channels_) {
   for (Plane& plane : planes_) plane.spreads.resize(channels_);
 }
 
 float CellFlagger::score(const Plane& plane, int64_t cell, int64_t channel) const {
-  if (cell < 0 || cell >= cells()) return NAN;
+  if (cell < 0 || cell >= cells_) return NAN;
   const Spread& spread = plane.spreads[channel];
   return (plane.values[cell * channels_ + channel] - spread.level) / spread.scale;
 }
@@ -73,10 +74,10 @@ float CellFlagger::score(const Plane& plane, int64_t cell, int64_t channel) cons
 void CellFlagger::append(int64_t first_cell, const CellMeasures& measures) {
   const auto turns = static_cast<int64_t>(std::min(kOtherTurns * period_, double{kMostKept}));
   const int64_t kept = std::min(std::max(kUsualCells, turns), divide_up(kMostKept, channels_));
-  if (first_cell < first_cell_ + cells() || first_cell - first_cell_ > 2 * kept) {
-    const int64_t keep_from = first_cell < first_cell_ + cells() ? INT64_MAX : first_cell - kept;
-    const int64_t dropped = std::min(cells(), keep_from - first_cell_);
-    first_cell_ = dropped == cells() ? first_cell : first_cell_ + dropped;
+  if (first_cell < first_cell_ + cells_ || first_cell - first_cell_ > 2 * kept) {
+    const int64_t keep_from = first_cell < first_cell_ + cells_ ? INT64_MAX : first_cell - kept;
+    const int64_t dropped = std::min(cells_, keep_from - first_cell_);
+    first_cell_ = dropped == cells_ ? first_cell : first_cell_ + dropped;
     for (Plane& plane : planes_) {
       plane.values.erase(plane.values.begin(), plane.values.begin() + dropped * channels_);
     }
@@ -89,6 +90,7 @@ void CellFlagger::append(int64_t first_cell, const CellMeasures& measures) {
     planes_[i].values.insert(planes_[i].values.end(), given.begin(), given.end());
   }
   flags_.resize(planes_[0].values.size());
+  cells_ = std::ssize(flags_) / channels_;
 }
 
 void CellFlagger::find_spreads(int64_t channel, Share recent) {
@@ -105,11 +107,11 @@ void CellFlagger::find_spreads(int64_t channel, Share recent) {
     plane.spreads[channel] = Spread::of(values);
     if (std::ssize(values) < kFewestCells) plane.spreads[channel] = {};
   }
-  // No scale is less than that of white Gaussian noise, and without noise there is none.
+  // No scale is less than that of white noise, and without noise there is none.
   const float white = noise(channel) / std::sqrt(static_cast<float>(samples_));
   for (int i = 0; i < 2; ++i) {
     float& scale = planes_[i].spreads[channel].scale;
-    scale = white > 0 ? std::max(scale, i == 0 ? white : white / std::sqrt(2.0F)) : NAN;
+    scale = white > 0 ? std::max(scale, i == 0 ? white : white * deviation_scatter_) : NAN;
   }
 }
 
@@ -118,7 +120,7 @@ float CellFlagger::in_other_turns(const Plane& plane, int64_t cell, int64_t chan
   std::vector<float> scores;
   double last = 0;
   for (int64_t i = 0; i <= kOtherTurns; ++i) {
-    const int64_t near = i * (cells() - 1) / kOtherTurns;
+    const int64_t near = i * (cells_ - 1) / kOtherTurns;
     const double lag = std::trunc(static_cast<double>(near - cell) / period_) * period_;
     if (lag == std::exchange(last, lag) || lag == 0) continue;
     const auto before = cell + static_cast<int64_t>(std::floor(lag));
@@ -138,7 +140,7 @@ std::vector<float> CellFlagger::along_sweep(const Plane& plane, int64_t cell,
     for (int64_t other = std::max(channel % step, channel - step * kOtherChannels);
          other < std::min(channels_, channel + step * kOtherChannels); other += step) {
       const double at = static_cast<double>(cell) + delays_[other] - delays_[channel];
-      if (other == channel || !(at >= 0 && at <= static_cast<double>(cells() - 1))) continue;
+      if (other == channel || !(at >= 0 && at <= static_cast<double>(cells_ - 1))) continue;
       const float before = score(plane, static_cast<int64_t>(at), other);
       const float after = score(plane, static_cast<int64_t>(std::ceil(at)), other);
       const float both = at == std::floor(at) ? before : (before + after) / std::sqrt(2.0F);
@@ -205,51 +207,54 @@ bool CellFlagger::follows_pulsar(int64_t channel, Share recent) const {
          std::ranges::all_of(with_turns, [](const auto& it) { return it.value() > kAlike; });
 }
 
+template <class Work>
+void CellFlagger::on_channels(const Work& work) const {
+  constexpr int64_t kChannelsInJob = 16;
+  parallel_ranges(threads_, channels_, kChannelsInJob, [&](int64_t first, int64_t end, int) {
+    for (int64_t channel = first; channel < end; ++channel) work(channel);
+  });
+}
+
 void CellFlagger::find_bad_channels(Share recent) {
   if (recent.count < kFewestForChannels) return;
   std::vector<float> rows(channels_ * recent.count);
-  for (int64_t i = 0; i < recent.count; ++i) {
-    for (int64_t channel = 0; channel < channels_; ++channel) {
-      const int64_t at = (recent.first + i) * channels_ + channel;
-      // A channel that was bad is judged by all its cells, so that it does not come and go.
-      const bool left_out = flags_[at] != 0 && bad_[channel] == 0;
-      rows[channel * recent.count + i] = left_out ? NAN : planes_[0].values[at];
-    }
-  }
-  const std::vector<bool> suspect = bad_channels(rows, channels_);
   std::vector<float> variances(channels_);
   std::vector<float> wanders(channels_);
-  for (int64_t channel = 0; channel < channels_; ++channel) {
-    variances[channel] = variance_of(std::span(rows).subspan(channel * recent.count, recent.count));
+  on_channels([&](int64_t channel) {
+    const std::span row(&rows[channel * recent.count], recent.count);
+    for (int64_t i = 0; i < recent.count; ++i) {
+      const int64_t at = (recent.first + i) * channels_ + channel;
+      // A channel that was bad is judged by all its cells, so that it does not come and go.
+      row[i] = flags_[at] != 0 && bad_[channel] == 0 ? NAN : planes_[0].values[at];
+    }
+    variances[channel] = variance_of(row);
     wanders[channel] = variances[channel] / (noise(channel) * noise(channel));
-  }
+  });
   std::vector<float> sorted = wanders;
   const float usual_wander = median(sorted);
-  parallel_jobs(threads_, channels_, [&](int64_t channel, int /*thread*/) {
-    bad_[channel] = 0;
-    if (!suspect[channel]) return;
+  on_channels([&](int64_t channel) {
     std::vector<float> near(variances.begin() + std::max<int64_t>(0, channel - kNeighbours),
                             variances.begin() + std::min(channels_, channel + kNeighbours + 1));
     const bool harmful =
         variances[channel] > kHarmful * median(near) || wanders[channel] > kHarmful * usual_wander;
-    bad_[channel] = harmful && !follows_pulsar(channel, recent) ? 1 : 0;
+    bad_[channel] = harmful ? 1 : 0;
+  });
+  if (std::ranges::count(bad_, 1) == 0) return;
+  const std::vector<bool> suspect = bad_channels(rows, channels_);
+  on_channels([&](int64_t channel) {
+    if (bad_[channel] != 0 && (!suspect[channel] || follows_pulsar(channel, recent)))
+      bad_[channel] = 0;
   });
 }
 
 void CellFlagger::judge(int64_t first_cell, const CellMeasures& measures, double period) {
-  constexpr int64_t kChannelsInJob = 64;
   period_ = period;
   append(first_cell, measures);
   const Share fresh{first_cell - first_cell_, std::ssize(measures.means) / channels_};
-  const int64_t count = std::min(cells(), std::max(fresh.count, kUsualCells));
-  const Share recent{cells() - count, count};
+  const int64_t count = std::min(cells_, std::max(fresh.count, kUsualCells));
+  const Share recent{cells_ - count, count};
   stale_ += fresh.count;
   const bool renew = 2 * stale_ >= count;
-  const auto on_channels = [&](const auto& work) {
-    parallel_ranges(threads_, channels_, kChannelsInJob, [&](int64_t first, int64_t end, int) {
-      for (int64_t channel = first; channel < end; ++channel) work(channel);
-    });
-  };
   if (renew) on_channels([&](int64_t channel) { find_spreads(channel, recent); });
   on_channels([&](int64_t channel) { flag_outliers(channel, fresh); });
   if (renew) {

@@ -21,7 +21,8 @@ struct CellMeasures {
 class CellFlagger {
  public:
   /// `delays` [channel] are the pulsar's, in cells. A cell has `samples` samples that count.
-  CellFlagger(std::vector<double> delays, int64_t samples, int threads);
+  /// Samples of voltages have a long tail, so their deviation scatters more.
+  CellFlagger(std::vector<double> delays, int64_t samples, bool voltages, int threads);
 
   /// Judges the next cells, also against earlier ones. `period` is in cells.
   void judge(int64_t first_cell, const CellMeasures& measures, double period);
@@ -41,7 +42,6 @@ class CellFlagger {
     std::vector<Spread> spreads;
   };
 
-  int64_t cells() const { return std::ssize(flags_) / channels_; }
   /// In standard deviations; NaN beyond the cells that are kept.
   float score(const Plane& plane, int64_t cell, int64_t channel) const;
   void append(int64_t first_cell, const CellMeasures& measures);
@@ -51,14 +51,18 @@ class CellFlagger {
   bool is_interference(const Plane& plane, int64_t cell, int64_t channel) const;
   void flag_outliers(int64_t channel, Share fresh);
   bool follows_pulsar(int64_t channel, Share recent) const;
+  template <class Work>
+  void on_channels(const Work& work) const;
   void find_bad_channels(Share recent);
 
   std::vector<double> delays_;
   int64_t channels_, samples_;
+  float deviation_scatter_;  ///< the least, over that of the mean
   int threads_;
   double period_ = 0;
   int64_t first_cell_ = 0;  ///< of those that are kept
-  int64_t stale_ = 0;       ///< cells since the spreads were found
+  int64_t cells_ = 0;
+  int64_t stale_ = 0;  ///< cells since the spreads were found
   std::array<Plane, 2> planes_;
   std::vector<uint8_t> flags_;
   std::vector<uint8_t> bad_;  ///< [channel]

@@ -1,20 +1,19 @@
 #include "pulsar/fold/flagging/flagger.hpp"
 
-#include <numeric>
-
 #include "pulsar/common/dispersion.hpp"
+#include "pulsar/fold/flagging/gains.hpp"
 #include "pulsar/fold/flagging/spikes.hpp"
 
 namespace feedhorn::pulsar {
 namespace {
 
 constexpr double kSpectraInCell = 128;
-constexpr double kVoltageCellSeconds = 2.5e-3, kFewestVoltages = 256, kMostVoltages = 16384;
+constexpr double kVoltageCellSeconds = 5e-3, kFewestVoltages = 256, kMostVoltages = 16384;
 /// A window of spectra has both, as far as memory allows.
 constexpr double kWindowSeconds = 10, kWindowTurns = 32;
 constexpr double kMostWindowSamples = 1 << 20, kMostWindowBytes = 1 << 29;
 /// Of voltages. A GPU needs more, since it waits while each window is judged.
-constexpr double kVoltageBytesOnCpu = 1 << 25, kVoltageBytesOnGpu = 1 << 30;
+constexpr double kVoltageBytesOnCpu = 1 << 25, kVoltageBytesOnGpu = 3 << 29;
 constexpr int64_t kMostBands = 16;
 /// Samples. Periods and delays are cut off here, far beyond any window and far from overflow.
 constexpr double kLongest = 1e12;
@@ -60,7 +59,7 @@ Flagger::Flagger(const Context& context, const Observation& stream, const PhaseM
       window_(context, stream, cell_length_),
       cells_(in_cells(delays_, cell_length_),
              cell_length_ / (stream.is_voltages() ? Sampling::thinning(cell_length_) : 1),
-             context.host.threads()),
+             stream.is_voltages(), context.host.threads()),
       baselines_(period_),
       record_(stream) {}
 
@@ -107,36 +106,41 @@ void Flagger::add(const Packet& packet, const Sink& sink) {
   const Share all = samples_in(stream_, packet);
   if (all.count == 0) return;
   if (!automatic_) {
-    Cleaning cleaning;
-    return release({{packet, all, {}, {}}}, cleaning, sink);
+    queue({{packet, all, {}, {}}});
+    return release(INT64_MAX, sink);
   }
   for (int64_t first = all.first; first < all.end();) {
     if (!window_.pieces().empty() &&
         (first < window_.samples().end() ||
          first / window_length_ > window_.samples().first / window_length_)) {
-      flush(sink);
+      judge(sink);
     }
     const int64_t end = std::min(all.end(), round_up(first + 1, window_length_));
     window_.add(packet, {first, end - first});
-    if (end % window_length_ == 0) flush(sink);
+    if (end % window_length_ == 0) judge(sink);
+    // A GPU that folded a whole window at once would hold up the next uploads.
+    release(context_.stream != nullptr ? end : INT64_MAX, sink);
     first = end;
   }
 }
 
 void Flagger::flush(const Sink& sink) {
-  if (window_.pieces().empty()) return;
-  Cleaning cleaning;
-  cleaning.origin = window_.samples().first;
-  {
-    const Phase timer(context_.host, "flagging");
-    CellMeasures measures = window_.measures();
-    hide_masked(measures);
-    const Rotation rotation = rotation_from(window_.samples());
-    cells_.judge(window_.cells().first, measures,
-                 rotation.period / static_cast<double>(cell_length_));
-    if (!stream_.is_voltages()) clean_band(measures, rotation, cleaning);
-  }
-  release(window_.pieces(), cleaning, sink);
+  if (!window_.pieces().empty()) judge(sink);
+  release(INT64_MAX, sink);
+}
+
+void Flagger::judge(const Sink& sink) {
+  release(INT64_MAX, sink);
+  const Phase timer(context_.host, "flagging");
+  cleaning_ = {};
+  cleaning_.origin = window_.samples().first;
+  CellMeasures measures = window_.measures();
+  hide_masked(measures);
+  const Rotation rotation = rotation_from(window_.samples());
+  cells_.judge(window_.cells().first, measures,
+               rotation.period / static_cast<double>(cell_length_));
+  if (!stream_.is_voltages()) clean_band(measures, rotation, cleaning_);
+  queue(window_.pieces());
   window_.clear();
 }
 
@@ -198,45 +202,13 @@ void Flagger::clean_band(const CellMeasures& measures, const Rotation& rotation,
   set_baseline(measures, std::move(baseline.values), cleaning);
 }
 
-/// The least-squares factor of the baseline in each channel, drawn towards the channel's noise,
-/// which is what a change of the receiver's gain gives.
-std::vector<float> Flagger::baseline_gains(const CellMeasures& measures,
-                                           const std::vector<float>& baseline) const {
-  constexpr double kUsualScatter = 0.3;
-  const int64_t channels = stream_.channels();
-  struct Fit {
-    double count = 0, x = 0, y = 0, xx = 0, xy = 0;
-  };
-  std::vector<Fit> fits(channels);
-  for (int64_t cell = 0; (cell + 1) * cell_length_ <= std::ssize(baseline); ++cell) {
-    const auto first = baseline.begin() + cell * cell_length_;
-    const double x =
-        std::reduce(first, first + cell_length_, 0.0) / static_cast<double>(cell_length_);
-    const std::span<const uint8_t> flags = cells_.flags(window_.cells().first + cell);
-    for (int64_t c = 0; c < channels; ++c) {
-      const double y =
-          (measures.means[cell * channels + c] - cells_.level(c).level) / cells_.noise(c);
-      if (flags[c] != 0 || !std::isfinite(y)) continue;
-      Fit& it = fits[c];
-      it = {it.count + 1, it.x + x, it.y + y, it.xx + x * x, it.xy + x * y};
-    }
-  }
-  const double prior = 1 / (kUsualScatter * kUsualScatter * static_cast<double>(cell_length_));
-  std::vector<float> gains;
-  for (int64_t c = 0; c < channels; ++c) {
-    const auto [count, x, y, xx, xy] = fits[c];
-    const double factor = (xy - x * y / count + prior) / (xx - x * x / count + prior);
-    gains.push_back(count > 0 ? static_cast<float>(factor) * cells_.noise(c) : 0);
-  }
-  return gains;
-}
-
 /// What is taken off runs on without a step from window to window, since a step would be folded.
 void Flagger::set_baseline(const CellMeasures& measures, std::vector<float> baseline,
                            Cleaning& cleaning) {
   if (baseline.empty() && taken_off_.empty()) return;
   baseline.resize(window_.samples().count);
-  const std::vector<float> gains = baseline_gains(measures, baseline);
+  const std::vector<float> gains =
+      baseline_gains(cells_, window_.cells().first, cell_length_, measures, baseline);
   std::vector<float> offsets(gains.size());
   for (size_t c = 0; c < taken_off_.size(); ++c) {
     offsets[c] = taken_off_[c] - gains[c] * baseline.front();
@@ -270,8 +242,7 @@ std::vector<Flagger::Stretch> Flagger::stretches(Share samples) const {
   return result;
 }
 
-void Flagger::release(const std::vector<Window::Piece>& pieces, Cleaning& cleaning,
-                      const Sink& sink) {
+void Flagger::queue(const std::vector<Window::Piece>& pieces) {
   const int64_t first = pieces.front().samples.first;
   const std::vector<Stretch> all = stretches({first, pieces.back().samples.end() - first});
   const auto has_flags = [](const Stretch& it) { return std::ranges::count(it.left_out, 1) > 0; };
@@ -279,20 +250,27 @@ void Flagger::release(const std::vector<Window::Piece>& pieces, Cleaning& cleani
   for (const Stretch& stretch : all) {
     for (const uint8_t left_out : stretch.left_out) rows.push_back(left_out != 0 ? 0 : 1);
   }
-  const Array<float> weights =
-      std::ranges::any_of(all, has_flags) ? window_.own_channels(rows) : Array<float>();
+  weights_ = std::ranges::any_of(all, has_flags) ? window_.own_channels(rows) : Array<float>();
   auto stretch = all.begin();
   for (const Window::Piece& piece : pieces) {
     for (int64_t from = piece.samples.first; from < piece.samples.end();) {
       while (stretch->samples.end() <= from) ++stretch;
       const Share part{from, std::min(piece.samples.end(), stretch->samples.end()) - from};
-      cleaning.weights = has_flags(*stretch)
-                             ? weights.data() + (stretch - all.begin()) * stream_.share.count
-                             : nullptr;
-      record_.add(part, stretch->left_out, cleaning.spikes_in(part).count);
-      sink(piece.packet, part, cleaning);
+      const float* weights = has_flags(*stretch)
+                                 ? weights_.data() + (stretch - all.begin()) * stream_.share.count
+                                 : nullptr;
+      record_.add(part, stretch->left_out, cleaning_.spikes_in(part).count);
+      judged_.push_back({piece.packet, part, weights});
       from = part.end();
     }
+  }
+}
+
+void Flagger::release(int64_t arrived, const Sink& sink) {
+  while (!judged_.empty() && judged_.front().samples.first < arrived - window_length_) {
+    cleaning_.weights = judged_.front().weights;
+    sink(judged_.front().packet, judged_.front().samples, cleaning_);
+    judged_.pop_front();
   }
 }
 

@@ -1,6 +1,7 @@
 // Holds a stream for a while, and passes it on with what is to be left out or taken off.
 #pragma once
 
+#include <deque>
 #include <functional>
 
 #include "pulsar/common/phase_model.hpp"
@@ -36,6 +37,12 @@ class Flagger {
     std::vector<uint8_t> left_out;
   };
 
+  struct Part {
+    Packet packet;
+    Share samples;
+    const float* weights;  ///< in `weights_`, or null
+  };
+
   Rotation rotation_from(Share samples) const;
   int64_t window_samples() const;
   double bytes_per_sample() const;
@@ -44,11 +51,12 @@ class Flagger {
   /// [cell][channel]: what gives a channel the noise 1 in the sum of the band, or 0 to leave it
   /// out.
   std::vector<float> band_factors(const CellMeasures& measures) const;
-  std::vector<float> baseline_gains(const CellMeasures& measures,
-                                    const std::vector<float>& baseline) const;
   void set_baseline(const CellMeasures& measures, std::vector<float> baseline, Cleaning& cleaning);
   void clean_band(const CellMeasures& measures, const Rotation& rotation, Cleaning& cleaning);
-  void release(const std::vector<Window::Piece>& pieces, Cleaning& cleaning, const Sink& sink);
+  void judge(const Sink& sink);
+  void queue(const std::vector<Window::Piece>& pieces);
+  /// Passes on the judged parts that begin more than a window before the sample `arrived`.
+  void release(int64_t arrived, const Sink& sink);
 
   Context context_;
   const Observation& stream_;
@@ -62,6 +70,10 @@ class Flagger {
   CellFlagger cells_;
   BaselineFinder baselines_;
   std::vector<float> taken_off_;  ///< [channel], at the end of the last window; empty if nothing
+  // Of the window that was judged last.
+  std::deque<Part> judged_;
+  Cleaning cleaning_;
+  Array<float> weights_;
   FlagRecord record_;
 };
 

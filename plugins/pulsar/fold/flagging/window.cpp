@@ -29,15 +29,27 @@ Share Window::samples() const {
   return {first, pieces_.back().samples.end() - first};
 }
 
+std::vector<float> Window::downloaded() const {
+  int64_t count = 0;
+  for (const Piece& piece : pieces_) count += piece.measures.size();
+  const Array<float> joined = context_.device.array<float>(count);
+  float* to = joined.data();
+  for (const Piece& piece : pieces_) {
+    context_.device.copy(to, piece.measures.data(), piece.measures.bytes(), FH_COPY_ON_DEVICE);
+    to += piece.measures.size();
+  }
+  return context_.device.download(joined.data(), count);
+}
+
 CellMeasures Window::measures() const {
   const int64_t channels = stream_.channels();
   const Share own = stream_.share;
   const int64_t size = cells().count * channels;
   std::vector<double> counts(cells().count);
   std::vector<double> sums(2 * size);
+  const std::vector<float> all = downloaded();
+  const float* found = all.data();
   for (const Piece& piece : pieces_) {
-    const std::vector<float> found =
-        context_.device.download(piece.measures.data(), piece.measures.size());
     for (int64_t i = 0; i < piece.grid.cells(); ++i) {
       const int64_t cell = piece.samples.first / length_ + i - cells().first;
       const auto count = static_cast<double>(piece.grid.end(i) - piece.grid.first(i));
@@ -49,6 +61,7 @@ CellMeasures Window::measures() const {
         sums[size + at] += count * (found[(2 * i + 1) * own.count + c] + mean * mean);
       }
     }
+    found += piece.measures.size();
   }
   if (ranks_.count > 1) ranks_.comm.all_reduce(sums);
   CellMeasures result{std::vector<float>(size, NAN), std::vector<float>(size, NAN)};

@@ -43,6 +43,9 @@ class Window {
   Array<float> own_channels(const std::vector<float>& rows) const;
 
  private:
+  /// The measures of all pieces, with one wait for the device.
+  std::vector<float> downloaded() const;
+
   Context context_;
   Ranks ranks_;
   const Observation& stream_;
