@@ -90,6 +90,7 @@ void Job::extend(Json& report) const {
   report["started"] = started_;
   report["command"] = options_.command;
   report["directory"] = std::filesystem::current_path().string();
+  report[kDefaultsExpand] = true;
   report["recipe"] = with_backends_pinned(recipe_.document(), report["backends"]);
 }
 

@@ -109,8 +109,13 @@ Recipe Recipe::load(const std::string& name_or_path, const fs::path& folder, int
           "no such file, and " + unknown_name("shipped recipe", name_or_path, names));
   Json document = read_json(file);
   const bool is_report = document.contains("feedhorn_report");
+  const bool has_literal_defaults = is_report && !document.contains(kDefaultsExpand);
   Recipe recipe(name_or_path, is_report ? document.value("recipe", Json()) : std::move(document),
                 file.parent_path(), depth);
+  for (Json& variable : recipe.document_["vars"]) {
+    if (has_literal_defaults && variable.contains("default"))
+      variable["default"] = literal(variable["default"]);
+  }
   recipe.file_ = file;
   recipe.is_from_report_ = is_report;
   return recipe;

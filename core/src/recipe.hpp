@@ -18,6 +18,9 @@ class Outputs;
 /// As the writer of an output.
 inline constexpr const char* kRunReport = "the run report";
 
+/// A key of reports. Those of release 0.1.0 lack it, and hold the user's text unescaped.
+inline constexpr const char* kDefaultsExpand = "defaults_expand";
+
 /// What a recipe and the command line say about one role.
 struct Binding {
   std::string plugin = "auto";

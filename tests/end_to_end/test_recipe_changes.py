@@ -86,6 +86,15 @@ def test_a_plugins_recipe_is_found_by_name_and_extends_others(feedhorn):
     assert feedhorn.run("report.json")["outputs"] == report["outputs"]
 
 
+def test_a_report_keeps_the_users_text(feedhorn):
+    report = feedhorn.run("simulate", output="${x}", **QUICK)
+    assert feedhorn.run("report.json")["outputs"] == report["outputs"]
+    del report["defaults_expand"]
+    report["recipe"]["vars"]["output"]["default"] = "${x}"
+    (feedhorn.folder / "old.json").write_text(json.dumps(report))
+    assert feedhorn.run("old.json")["outputs"][0] == "${x}-dirty.fits"
+
+
 def test_mistakes_are_named(feedhorn):
     for option, value, cause in [
         ("--after", "wieght=weight", "did you mean 'weight'"),
