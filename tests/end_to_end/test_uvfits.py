@@ -43,12 +43,13 @@ def write(path, observation, tables=(), cards=(), suffix="", **parameters):
 UVW = ("UU", "VV", "WW")
 
 
-def bands(offsets=((0, 30, 15),), widths=((2, 2, 2),), sidebands=None, ids=(1,)):
+def bands(offsets=((0, 30, 15),), widths=((2, 2, 2),), sidebands=None, ids=(1,), totals=None):
     return table(
         "AIPS FQ",
         ("FRQSEL", "J", ids),
         ("IF FREQ", "3D", np.multiply(offsets, MHZ)),
         ("CH WIDTH", "3E", np.multiply(widths, MHZ)),
+        ("TOTAL BANDWIDTH", "3E", 5 * MHZ * np.array(totals or np.abs(widths))),
         ("SIDEBAND", "3J", np.sign(widths) if sidebands is None else sidebands),
     )
 
@@ -93,6 +94,40 @@ def test_each_if_has_its_own_step(feedhorn, tmp_path, widths, sidebands, cards, 
     tables = [bands(widths=[widths], sidebands=[sidebands])]
     path = write(tmp_path / "a.uvfits", observation, tables, cards)
     assert_images(feedhorn, observation.samples(), input=path)
+
+
+@pytest.mark.parametrize(
+    ("totals", "sidebands", "steps"),
+    [
+        ((2, 2, 2), (1, 1, 1), (-2, -2, -2)),
+        ((2, 2, 2), (1, -1, 1), (2, 2, 2)),
+        ((2, -2, 2), (1, 1, 1), (2, -2, 2)),
+        ((-2, 2, -2), (1, 1, 1), (-2, 2, -2)),
+        ((2, 2, 2), (-1, 1, -1), (-2, 2, -2)),
+    ],
+)
+def test_casacore_writes_one_width_for_all_ifs(feedhorn, tmp_path, totals, sidebands, steps):
+    observation = Observation.random()
+    observation.frequencies = frequencies((0, 30, 15), steps, 3)
+    cards = {"ORIGIN": "casacore", "CRPIX4": 3, "CDELT4": steps[0] * MHZ}
+    tables = [bands(widths=[steps[:1] * 3], sidebands=[sidebands], totals=[totals])]
+    path = write(tmp_path / "a.uvfits", observation, tables, cards)
+    assert_images(feedhorn, observation.samples(), input=path)
+
+
+@pytest.mark.parametrize(("sidebands", "warns"), [((1, -1, 1), True), ((-1, 1, -1), False)])
+def test_an_order_that_casacore_lost_is_reported(feedhorn, tmp_path, sidebands, warns):
+    tables = [bands(sidebands=[sidebands])]
+    path = write(tmp_path / "a.uvfits", Observation.random(), tables, {"ORIGIN": "casacore"})
+    assert ("which way" in feedhorn("run", "image", input=path, **EXACT).stderr) == warns
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_calibration_that_is_not_applied_is_reported(feedhorn, tmp_path, version):
+    gains = table("AIPS CL", ("TIME", "D", [0]))
+    gains.header["EXTVER"] = version
+    path = write(tmp_path / "a.uvfits", Observation.random(), [gains])
+    assert ("AIPS CL" in feedhorn("run", "image", input=path, **EXACT).stderr) == (version > 1)
 
 
 def test_several_frequency_setups(feedhorn, tmp_path):

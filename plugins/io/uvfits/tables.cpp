@@ -40,6 +40,28 @@ double step_of(double width, double axis_step) {
   return std::abs(std::abs(width / axis_step) - 1) < 1e-6 ? std::copysign(axis_step, width) : width;
 }
 
+/// One IF's entries in AIPS FQ.
+struct Widths {
+  double channel, total, sideband;
+};
+
+std::vector<Widths> read_widths(const FitsFile& file, int64_t row, int64_t count) {
+  const std::vector<double> channels = cell(file, "CH WIDTH", row, count);
+  const std::vector<double> totals = cell(file, "TOTAL BANDWIDTH", row, count);
+  const std::vector<double> sidebands = cell(file, "SIDEBAND", row, count);
+  std::vector<Widths> widths;
+  for (int64_t i = 0; i < count; ++i) widths.push_back({channels[i], totals[i], sidebands[i]});
+  return widths;
+}
+
+/// Except for ALMA, casacore gives every IF the CH WIDTH of the first, even one that runs the other
+/// way. Its SIDEBAND is the receiver's, so -1 says nothing unless the first IF shows it to descend.
+bool runs_against(const Widths& own, const Widths& first) {
+  return own.channel == first.channel &&
+         (own.total * first.total < 0 ||
+          (first.channel < 0 && first.sideband < 0 && own.sideband > 0));
+}
+
 /// Without a SOURCE parameter: the only row, or the one with the header's name or position.
 int64_t row_of_lone_source(const FitsFile& file, const Source& source) {
   const int64_t rows = file.table_rows();
@@ -81,13 +103,21 @@ std::vector<Band> read_bands(Host host, const FitsFile& file, const Header& head
   if (row < 0) refuse(fmt::format("its AIPS FQ table lacks the frequency setup {}", setup));
   const std::vector<double> offsets = file.cell_numbers("IF FREQ", row);
   if (std::ssize(offsets) < count) refuse("its AIPS FQ table lacks the frequencies of some IFs");
-  const std::vector<double> widths = cell(file, "CH WIDTH", row, count);
-  const std::vector<double> sidebands = cell(file, "SIDEBAND", row, count);
+  const std::vector<Widths> widths = read_widths(file, row, count);
+  const Widths first = read_widths(file, 0, 1)[0];
   std::vector<Band> bands;
   for (int64_t i = 0; i < count; ++i) {
-    double step = step_of(widths[i], axis.step);
-    // casacore writes the receiver's sideband, which says nothing about the channels' order.
-    if (sidebands[i] < 0 && widths[i] > 0 && axis.length > 1 && !header.is_from_casacore) {
+    double step = step_of(widths[i].channel, axis.step);
+    if (axis.length > 1 && header.is_from_casacore) {
+      if (runs_against(widths[i], first)) {
+        step = -step;
+      } else if (widths[i].channel == first.channel && step > 0 && first.sideband > 0 &&
+                 widths[i].sideband < 0) {
+        host.warn(header.path +
+                  ": casacore did not record which way its IFs with SIDEBAND -1 run, and they are "
+                  "read as ascending; if they descend, image the Measurement Set itself");
+      }
+    } else if (axis.length > 1 && widths[i].sideband < 0 && widths[i].channel > 0) {
       step = -step;
       host.warn(header.path +
                 ": IFs with SIDEBAND -1 and a positive CH WIDTH descend in frequency, as AIPS Memo "

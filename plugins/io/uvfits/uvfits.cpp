@@ -90,6 +90,13 @@ Value Uvfits::select(const Value& selection) {
   const std::optional<Source> source = read_source(file, header_, id, ids.size() == 1);
   if (!source) refuse(fmt::format("no AIPS SU table gives the position of field {}", id));
 
+  // Version 1 is made on loading, and holds no calibration.
+  if (file.find_last_version("AIPS CL") && file.number("EXTVER").value_or(1) > 1) {
+    host_.warn(header_.path +
+               ": the calibration in its AIPS CL table is not applied; apply it with SPLIT or "
+               "SPLAT in AIPS first");
+  }
+
   Value summary = place(file, field, *source);
   const Share own = own_part(selection, field.span.count);
   scan_rows(file, id, {field.span.first + own.first, own.count});
