@@ -152,3 +152,12 @@ def test_imaging_turns_a_model_and_a_mask_onto_its_grid(feedhorn, casacore):
 
     write_foreign_image(feedhorn.folder / "corner.fits", centre, "rotated", [Source(1, 1, 1)])
     feedhorn.refuses("run", "image", input="in.ms", model="corner.fits", saying="beyond", **GRID)
+
+
+def test_a_mask_may_be_repeated_for_each_stokes_parameter(feedhorn, casacore):
+    write_set(casacore, feedhorn.folder, observe(POINTS, rows=200), "J2000")
+    write_image(feedhorn.folder / "mask.fits", POINTS[1:], POINTS[1:])
+    feedhorn.run("image", input="in.ms", mask="mask.fits", threshold=0.1, **GRID)
+    assert np.argwhere(feedhorn.pixels("sky-model.fits")).tolist() == [[POINTS[1].y, POINTS[1].x]]
+    write_image(feedhorn.folder / "mixed.fits", POINTS[1:], POINTS)
+    feedhorn.refuses("run", "image", input="in.ms", mask="mixed.fits", saying="differ", **GRID)

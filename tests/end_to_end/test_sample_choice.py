@@ -7,7 +7,7 @@ import pytest
 from astropy.io import fits
 from driver import results
 from library import HEADER, READER, Run
-from observation import LIGHT_SPEED, Observation, relative_error
+from observation import CIRCULAR, LIGHT_SPEED, Observation, relative_error
 from test_formats import EXACT, assert_images, write  # noqa: F401
 
 
@@ -108,6 +108,21 @@ def test_formats_without_a_reader_are_named(feedhorn, tmp_path):
     (tmp_path / "a.mir").mkdir()
     (tmp_path / "a.mir/visdata").touch()
     feedhorn.refuses("run", "image", input="a.mir", saying="MIRIAD")
+    (tmp_path / "a.mir/visdata").rename(tmp_path / "a.mir/sch_read")
+    feedhorn.refuses("run", "image", input="a.mir", saying=["SMA", "pyuvdata"])
+
+
+def test_paths_beside_a_measurement_set_are_named(feedhorn, tmp_path, casacore):
+    (tmp_path / "night").mkdir()
+    Observation.random().write_ms(casacore, tmp_path / "night/a.ms")
+    feedhorn.refuses("run", "image", input="night", saying="as in night/a.ms")
+    feedhorn.refuses("run", "image", input="night/a.ms/table.dat", saying="give its folder")
+    feedhorn.refuses("run", "image", input="night/a.ms/FIELD", saying="no column of visibilities")
+
+
+def test_the_hand_that_the_data_have_is_suggested(feedhorn, write):  # noqa: F811
+    path = write(Observation.random(correlations=CIRCULAR))
+    feedhorn.refuses("run", "image", input=path, stokes="XX", saying="stokes=RR takes")
 
 
 def test_a_storage_manager_that_casacore_lacks_is_named(feedhorn, tmp_path, casacore):

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "imaging/sky/source_list.hpp"
 #include "setup.hpp"
@@ -30,16 +31,26 @@ void expect_on_pixels(const std::string& path, const std::vector<Source>& source
   }
 }
 
+/// CASA repeats a mask for each Stokes parameter.
+SkyImage read_mask(const std::string& path) {
+  const std::vector<SkyImage> planes = SkyImage::planes_of(path);
+  const auto is_open = [](double value) { return std::abs(value) > 0; };
+  for (size_t i = 1; i < planes.size(); ++i) {
+    if (!std::ranges::equal(planes[0].pixels(), planes[i].pixels(), {}, is_open, is_open))
+      throw BadInput(path +
+                     ": its Stokes planes differ; image each Stokes parameter with its own mask");
+  }
+  return planes[0];
+}
+
 }  // namespace
 
 // A model is read whole before any output is renamed, so a run may replace its own model.
 void Setup::open_files(Host host) {
   if (parameters.has("mask")) {
     host.protect_input(parameters["mask"].text());
-    mask.emplace(parameters["mask"].text())
-        .expect_grid(PhaseCentre::of_header(input), grid.width, grid.pixel);
-    if (mask->planes > 1)
-      throw BadInput(mask->path + ": it has several Stokes planes, and a mask must have one");
+    mask = read_mask(parameters["mask"].text());
+    mask->expect_grid(PhaseCentre::of_header(input), grid.width, grid.pixel);
   }
   for (const Value& path : parameters["model"].items()) add_model(host, path.text());
   for (const auto& [stokes, images] : models) {

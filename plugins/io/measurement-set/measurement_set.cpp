@@ -207,6 +207,11 @@ class MeasurementSet {
 
   void choose_column(const Table& main, const Value& selection) {
     const std::vector<std::string> columns = data_columns(main);
+    if (columns.empty()) {
+      throw BadInput(path_ +
+                     ": this casacore table has no column of visibilities; it may be an image, a "
+                     "calibration table, a subtable or single-dish data");
+    }
     const auto exists = [&](const std::string& name) {
       return std::ranges::count(columns, name) != 0;
     };

@@ -35,6 +35,17 @@ void refuse_known_formats(const std::string& path) {
   if (fs::exists(path + "/visdata", ignored))
     refuse("a MIRIAD data set", "its task fits, or pyuvdata");
   if (fs::exists(path + "/ASDM.xml", ignored)) refuse("an ASDM", "importasdm in CASA");
+  if (fs::exists(path + "/sch_read", ignored)) refuse("an SMA MIR data set", "pyuvdata");
+  if (fs::path(path).filename() == "table.dat")
+    throw BadInput(path + ": this is one file of a Measurement Set; give its folder");
+  for (const auto& entry : fs::directory_iterator(path, ignored)) {
+    if (!fs::exists(path + "/table.dat", ignored) &&
+        fs::exists(entry.path() / "ANTENNA/table.dat", ignored)) {
+      throw BadInput(
+          fmt::format("{}: this folder is no Measurement Set, but holds one; give that, as in {}",
+                      path, entry.path().string()));
+    }
+  }
 }
 
 VisibilityFile open_visibilities(Host host, const std::string& path) {
@@ -151,10 +162,14 @@ class InputBuilder {
     const std::optional<StokesFormula> formula =
         hand.empty() ? find_formula(stokes[0], correlations) : find_hand(hand, correlations);
     if (formula) return *formula;
+    const auto parallel = std::ranges::find_if(correlations, [](const std::string& name) {
+      return name.size() == 2 && name[0] == name[1];
+    });
+    const bool has_remedy = stokes == "I" && parallel != correlations.end();
     throw BadInput(
         fmt::format("{}: the correlations {} do not give Stokes {}{}", where,
                     fmt::join(correlations, " "), hand.empty() ? stokes : hand,
-                    stokes == "I" ? "; stokes=RR, LL, XX or YY takes one hand for I" : ""));
+                    has_remedy ? "; stokes=" + *parallel + " takes that hand for I" : ""));
   }
 
   void add_window(const std::string& path, const Value& summary, const Value& window,
