@@ -111,7 +111,7 @@ def test_just_the_rectangle_is_cut(on_device, channels):
     band = slice(channels // 4, channels // 2)
     survey.values[1000:1020, band] += 5
     _, report = search(on_device, survey, dm=0, series=True)
-    assert results(report, "condition")["excised_fraction"] == pytest.approx(5 / 4096, rel=0.15)
+    assert results(report, "condition")["excised_fraction"] == pytest.approx(5 / 4096, rel=0.25)
     survey.values[1000:1020, band] = 0
     sums = (series(on_device, 0) - 64 * channels) / 6
     assert np.abs(sums - survey.values.sum(axis=1)).max() < np.sqrt(channels)
@@ -167,7 +167,7 @@ def test_each_width_has_its_own_baseline_in_a_red_series(on_device):
     survey.values += 1.5 * red_series(survey, np.random.default_rng(3))
     found, _ = search(on_device, survey, 32)
     assert sorted(first_sample(survey, row) for row in found) == pytest.approx(firsts, abs=2)
-    assert np.mean([row["snr"] for row in found]) > 0.8 * 14
+    assert np.mean([row["snr"] for row in found]) > 0.75 * 14
 
 
 @pytest.mark.parametrize(

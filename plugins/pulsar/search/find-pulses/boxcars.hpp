@@ -22,12 +22,13 @@ struct Event {
   bool operator==(const Event&) const = default;
 };
 
-/// Noise is measured in cells of this many samples, and each cell gives at most two events.
+/// Noise is measured in cells of this many samples, and each cell gives at most three events.
 inline constexpr int kCell = 32;
-/// Narrow and wide boxcars compete apart, or one that spans a bright pulse would hide a faint one.
-inline constexpr int kSlots = 2;
+/// Boxcars up to 8 samples, up to 32 and wider ones compete apart, or one that spans a bright pulse
+/// would hide a faint one.
+inline constexpr int kSlots = 3;
 FH_PORTABLE constexpr int slot_of(int cell, int level) {
-  return kSlots * cell + (level > 2 ? 1 : 0);
+  return kSlots * cell + (level > 0 ? 1 : 0) + (level > 2 ? 1 : 0);
 }
 
 /// The widths are 1, 2, 3, 4, 6, 8, 12, 16, 24 and so on. Level 0, the series itself, has the
@@ -69,21 +70,22 @@ struct Window {
     return sample < lead ? previous.values + (row + 1) * previous.stride - lead + sample
                          : current.values + row * current.stride + sample - lead;
   }
-  FH_PORTABLE Event event(int row, int cell, uint64_t score, const NoiseModel& model) const;
+  FH_PORTABLE Event event(int row, int cell, uint32_t score, const NoiseModel& model) const;
 };
 
-/// Scores order the boxcars of a cell by S/N. Zero is none.
-FH_PORTABLE inline uint64_t score_of(float snr, int width_index, int last_sample) {
-  return uint64_t{std::bit_cast<uint32_t>(snr)} << 32 | width_index * kCell | last_sample % kCell;
+/// Scores order the boxcars of a cell by S/N, which they hold to four digits. Zero is none.
+FH_PORTABLE inline uint32_t score_of(float snr, int width_index, int last_sample) {
+  return (std::bit_cast<uint32_t>(snr) + 512) / 1024 * 1024 + width_index * kCell +
+         last_sample % kCell;
 }
 
-FH_PORTABLE inline Event Window::event(int row, int cell, uint64_t score,
+FH_PORTABLE inline Event Window::event(int row, int cell, uint32_t score,
                                        const NoiseModel& model) const {
   const auto index = static_cast<int>(score % 1024 / kCell);
   const int width = boxcar_width(index);
   const int last = cell * kCell + static_cast<int>(score % kCell);
   return {current.first_sample - lead + last + 1 - width, width, first_dm + row,
-          std::bit_cast<float>(static_cast<uint32_t>(score >> 32)), 1 / model.scales[index]};
+          std::bit_cast<float>(score / 1024 * 1024), 1 / model.scales[index]};
 }
 
 /// Calls offer(score) for each boxcar above the threshold that ends on sample `at` of a level,

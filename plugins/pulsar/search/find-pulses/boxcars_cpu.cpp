@@ -41,7 +41,7 @@ HWY_INLINE void measure_cell(const float* x, float& mean, float& variance) {
 
 /// Vectors find the few places that are worth a closer look.
 void scan_level(const Window& window, const float* x, int count, int level, const float* scales,
-                uint64_t* best) {
+                uint32_t* best) {
   const Floats d;
   std::array<hn::Vec<Floats>, kFineWidths> scale;
   for (int i = 0; i < kFineWidths; ++i)
@@ -58,9 +58,9 @@ void scan_level(const Window& window, const float* x, int count, int level, cons
     }
     if (hn::AllFalse(d, hn::Ge(most, nearly))) continue;
     for (int at = first; at < std::min(count, first + kLanes); ++at) {
-      uint64_t& cell = best[slot_of((((at + 1) << level) - 1) / kCell, level)];
+      uint32_t& cell = best[slot_of((((at + 1) << level) - 1) / kCell, level)];
       try_boxcars(x + at, at, level, window.widths, scales + 2 * level, window.threshold,
-                  [&](uint64_t score) { cell = std::max(cell, score); });
+                  [&](uint32_t score) { cell = std::max(cell, score); });
     }
   }
 }
@@ -72,7 +72,7 @@ void search_rows(const Window& window, int first_row, int end_row, std::vector<E
   std::vector<float> means(most_cells);
   std::vector<float> variances(most_cells);
   std::vector<float> baseline(most_cells);
-  std::vector<uint64_t> best(kSlots * most_cells);
+  std::vector<uint32_t> best(kSlots * most_cells);
   std::vector<float> knots(LocalBaseline::kValuesPerCell * most_cells);
   std::vector<float> levelled(padded.size());
   NoiseModel model{};

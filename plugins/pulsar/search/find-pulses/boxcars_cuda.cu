@@ -24,7 +24,7 @@ struct Warp {
 struct Cells {
   float *means, *variances, *baseline, *knots;
   NoiseModel* models;
-  unsigned long long* best;
+  uint32_t* best;
   int64_t stride;
 
   __device__ float* knots_of(int row) const {
@@ -118,10 +118,10 @@ __global__ void level_kernel(Window window, Cells cells, int level, const float*
   for (int i = 0; i < kRun; ++i) {
     const int at = first + i;
     if (at >= count || at < window.lead >> level) continue;
-    unsigned long long* best = cells.best + kSlots * row * cells.stride +
-                               slot_of((((at + 1) << level) - 1) / kCell, level);
+    uint32_t* best = cells.best + kSlots * row * cells.stride +
+                     slot_of((((at + 1) << level) - 1) / kCell, level);
     try_boxcars(x + kRun + i, at, level, window.widths, scales, window.threshold,
-                [best](uint64_t score) { atomicMax(best, score); });
+                [best](uint32_t score) { atomicMax(best, score); });
   }
 }
 
@@ -129,7 +129,7 @@ __global__ void level_kernel(Window window, Cells cells, int level, const float*
 __global__ void collect_kernel(Window window, Cells cells, Event* events, int room, int* count) {
   const int at = blockIdx.y * kBlockThreads + threadIdx.x;
   const int64_t slots = kSlots * cells.stride;
-  const uint64_t score = at < slots ? cells.best[blockIdx.x * slots + at] : 0;
+  const uint32_t score = at < slots ? cells.best[blockIdx.x * slots + at] : 0;
   if (score == 0) return;
   const int slot = atomicAdd(count, 1);
   if (slot < room)
@@ -147,7 +147,7 @@ PendingEvents search_window(const Context& context, const Window& window) {
   const Array<float> moments = device.array<float>(3 * all);
   const Array<float> knots = device.array<float>(LocalBaseline::kValuesPerCell * all);
   const Array<NoiseModel> models = device.array<NoiseModel>(window.rows);
-  const auto best = device.zeroed_array<unsigned long long>(kSlots * all);
+  const auto best = device.zeroed_array<uint32_t>(kSlots * all);
   const Cells cells{moments.data(), moments.data() + all, moments.data() + 2 * all,
                     knots.data(),   models.data(),        best.data(),
                     stride};

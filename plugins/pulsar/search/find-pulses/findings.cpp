@@ -41,7 +41,7 @@ struct Cells {
     bandwidth =
         fmt::format("{:.6g}", (std::abs(one - other) + std::abs(band.channel_width)) / kMegahertz);
     centre = fmt::format("{:.7g}", (one + other) / 2 / kMegahertz);
-    snr_dm0 = fmt::format("{:.2f}", it.snr_dm0);
+    if (it.bands > 1) snr_dm0 = fmt::format("{:.2f}", it.snr_dm0);
     band_snr = fmt::format("{:.2f}", it.high - it.low == it.bands ? it.event.snr : it.band_snr);
   }
 };

@@ -36,13 +36,15 @@ struct Cutter {
     return (lags[it.first_channel(low, channels)] + lags[it.first_channel(high, channels) - 1]) / 2;
   }
 
-  /// The side columns lie up to four widths to each side.
+  /// The side columns go from left to right. The outermost lie beyond most pulses' flanks.
   FH_PORTABLE float along_track(const Portrait& it, int64_t channel, int column) const {
     const Event& event = it.event;
     if (column > kSideColumns) return 0;
+    const int far = std::clamp(12 * event.width, 96, std::max(4 * event.width, 2048));
     const int place = column == kSideColumns ? 0 : column - (column < 4 ? 4 : 3);
-    const int64_t delay = whole_delay(dms[event.dm], lags[channel]);
-    return data.sum(channel, event.first + place * event.width + delay, event.width);
+    const int shift = std::abs(place) == 4 ? place / 4 * far : place * event.width;
+    return data.sum(channel, event.first + shift + whole_delay(dms[event.dm], lags[channel]),
+                    event.width);
   }
 
   /// The signal's middle is not known to the sample, so five places are tried. The last two
@@ -89,11 +91,15 @@ FH_PORTABLE void read_track(Portrait& it, const float* cut, const Cutter& cutter
   const float whole = column_sum(cut, kSideColumns, 0, it.bands);
   float left = INFINITY;
   float right = INFINITY;
-  for (int i = 0; i < 4; ++i) {
+  for (int i = 1; i < 4; ++i) {
     left = std::min(left, column_sum(cut, i, 0, it.bands));
-    right = std::min(right, column_sum(cut, 4 + i, 0, it.bands));
+    right = std::min(right, column_sum(cut, 3 + i, 0, it.bands));
   }
-  it.contrast = whole - std::max(left, right) - 1;  // the least of four is 1 below the mean
+  // The least of a few is about 1 below their mean.
+  it.contrast = whole - std::max(left, right) - 1;
+  left = std::min(left, column_sum(cut, 0, 0, it.bands));
+  right = std::min(right, column_sum(cut, kSideColumns - 1, 0, it.bands));
+  it.far_contrast = whole - std::max(left, right) - 1;
 
   int best_low = 0;
   int best_high = it.bands;

@@ -19,8 +19,9 @@ struct Portrait {
   int bands = 0;
   int low = 0, high = 0;  ///< the run of sub-bands that holds the signal
   float lag = 0;          ///< of the signal's middle, in samples for a unit of DM
-  /// The S/N above the higher of its two sides. A step in the level has none.
-  float contrast = 0;
+  /// The S/N above the higher of its two sides: within three widths, where the flank of a larger
+  /// pulse has none, and further out, where a step in the level has none.
+  float contrast = 0, far_contrast = 0;
   /// The S/N of an undispersed boxcar of the same width through the signal's middle.
   float snr_dm0 = 0;
   float band_snr = 0, band_snr_dm0 = 0;   ///< within the run

@@ -106,8 +106,11 @@ std::vector<Event> Sifter::strong(std::vector<Event> events) const {
 }
 
 std::pair<double, double> Sifter::crossing(const Event& event, const Event& source) const {
-  // The wings of a bright pulse reach well beyond its best boxcar.
-  const double margin = 2.5 * source.width + event.width + 2;
+  // The wings of a bright pulse reach well beyond its best boxcar. But to a far narrower boxcar
+  // that only passes through it, it is a level, which the portrait takes off.
+  const bool is_level = source.width >= 8 * event.width &&
+                        std::abs(sweeps_[event.dm] - sweeps_[source.dm]) > 2 * source.width;
+  const double margin = (is_level ? 0 : 2.5 * source.width) + event.width + 2;
   const double apart =
       static_cast<double>(event.first - source.first) + (event.width - source.width) / 2.0;
   const double tilt = dms_[event.dm] - dms_[source.dm];
@@ -198,7 +201,7 @@ Verdict Sifter::by_dispersion(const Portrait& it) const {
 Verdict Sifter::verdict_on(const Portrait& portrait) const {
   if (!rejects_ || portrait.bands == 0) return Verdict::kPulse;
   const Verdict verdict = by_dispersion(portrait);
-  const bool is_step = portrait.contrast < kLeastContrast * portrait.event.snr;
+  const bool is_step = portrait.far_contrast < kLeastContrast * portrait.event.snr;
   return is_step && verdict != Verdict::kUndispersed ? Verdict::kStep : verdict;
 }
 
