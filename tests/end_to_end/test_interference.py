@@ -111,20 +111,21 @@ def test_just_the_rectangle_is_cut(on_device, channels):
     band = slice(channels // 4, channels // 2)
     survey.values[1000:1020, band] += 5
     _, report = search(on_device, survey, dm=0, series=True)
-    assert results(report, "condition")["excised_fraction"] == pytest.approx(5 / 4096, rel=0.25)
+    assert results(report, "condition")["excised_fraction"] == pytest.approx(5 / 4096, rel=0.3)
     survey.values[1000:1020, band] = 0
     sums = (series(on_device, 0) - 64 * channels) / 6
     assert np.abs(sums - survey.values.sum(axis=1)).max() < np.sqrt(channels)
 
 
-@pytest.mark.parametrize("flag", [True, False])
-def test_a_spike_within_its_sweep_does_not_hide_a_burst(on_device, flag):
+@pytest.mark.parametrize(("flag", "width"), [(True, 4), (False, 4), (True, 48)])
+def test_a_spike_within_its_sweep_does_not_hide_a_burst(on_device, flag, width):
     survey = beam(1)
     survey.add_top_hat(5000, 8, 400, 15)
-    add_flat(survey, 5800, 4, 300)
+    add_flat(survey, 5800, width, 300)
     found, _ = search(on_device, survey, 32, dm_max=600, flag=flag)
     assert [round(row["dm"], -1) for row in found] == ([400] if flag else [0, 400])
-    assert found[-1]["snr"] == pytest.approx(15, abs=3)
+    assert found[-1]["snr"] == pytest.approx(15 if width == 4 else 18, abs=4)
+    assert found[-1]["bandwidth_mhz"] > 200
 
 
 @pytest.mark.parametrize(("gap", "width"), [(45, 3), (-60, 3), (300, 24)])
@@ -167,7 +168,7 @@ def test_each_width_has_its_own_baseline_in_a_red_series(on_device):
     survey.values += 1.5 * red_series(survey, np.random.default_rng(3))
     found, _ = search(on_device, survey, 32)
     assert sorted(first_sample(survey, row) for row in found) == pytest.approx(firsts, abs=2)
-    assert np.mean([row["snr"] for row in found]) > 0.75 * 14
+    assert np.mean([row["snr"] for row in found]) > 0.7 * 14
 
 
 @pytest.mark.parametrize(

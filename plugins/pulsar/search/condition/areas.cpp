@@ -10,6 +10,8 @@ namespace {
 constexpr int kTile = 64;
 /// The columns that one thread sums over time. A CPU does a whole row with SIMD.
 constexpr int kColumns = kRowThreads == 1 ? Groups::kMost + 1 : 1;
+/// The rows that a thread reads before it writes any, so that on a GPU the reads overlap.
+constexpr int kBatch = kRowThreads == 1 ? 1 : 16;
 using Totals = std::array<uint32_t, kColumns>;
 
 FH_PORTABLE void add_row(Totals& totals, const uint32_t* row, int count) {
@@ -47,17 +49,19 @@ void Plane::find_live_channels() const {
   const Groups groups = sums.groups;
   const uint8_t* bytes = sums.bytes;
   const float* gains = gain;
-  uint8_t* is_live = live.data();
   GroupLevel* levels = levels_.data();
   for_each(context, 1, groups.count, [=] FH_PORTABLE(int64_t, int64_t g) {
     GroupLevel own;
+    FH_UNROLLED
     for (int c = groups.first(g); c < groups.first(g + 1); ++c) {
-      is_live[c] = gains[c] != 0 ? 1 : 0;
       own.live += gains[c] != 0 ? 1 : 0;
-      own.level += gains[c] != 0 ? 0 : static_cast<float>(bytes[c]) - kRestLevel;
+      own.level += (gains[c] != 0 ? 0.0F : 1.0F) * (static_cast<float>(bytes[c]) - kRestLevel);
     }
     levels[g] = own;
   });
+  uint8_t* is_live = live.data();
+  for_each(context, 1, groups.channels,
+           [=] FH_PORTABLE(int64_t, int64_t c) { is_live[c] = gains[c] != 0 ? 1 : 0; });
 }
 
 void Plane::sum_levels() const {
@@ -65,6 +69,7 @@ void Plane::sum_levels() const {
   GroupLevel* edges = edges_.data();
   for_each(context, 1, sums.groups.edges(), [=] FH_PORTABLE(int64_t, int64_t edge) {
     GroupLevel total;
+    FH_UNROLLED
     for (int g = 0; g < edge; ++g)
       total = {total.level + levels[g].level, total.live + levels[g].live};
     edges[edge] = total;
@@ -85,22 +90,30 @@ void Plane::tabulate(const int* changed) const {
     if (changed != nullptr && *changed == 0) return;
     const int64_t end = std::min<int64_t>(samples, (tile + 1) * kTile);
     Totals totals{};
+    FH_UNROLLED
     for (int64_t t = tile * kTile; t < end; ++t) add_row(totals, rows + t * edges + g, edges);
     write_row(totals, start + tile * edges + g, edges);
   });
   for_each<kCost>(context, tiles, parts, [=] FH_PORTABLE(int64_t tile, int64_t g) {
     if (changed != nullptr && *changed == 0) return;
-    // A GPU may then read rows ahead of its writes.
-    const uint32_t* __restrict__ from = rows + g;
-    uint32_t* __restrict__ to = table + g;
     Totals totals{};
+    FH_UNROLLED
     for (int64_t before = 0; before < tile; ++before)
       add_row(totals, start + before * edges + g, edges);
-    if (tile == 0) write_row(totals, to, edges);
+    if (tile == 0) write_row(totals, table + g, edges);
     const int64_t end = std::min<int64_t>(samples, (tile + 1) * kTile);
-    for (int64_t t = tile * kTile; t < end; ++t) {
-      add_row(totals, from + t * edges, edges);
-      write_row(totals, to + (t + 1) * edges, edges);
+    for (int64_t t = tile * kTile; t < end; t += kBatch) {
+      std::array<Totals, kBatch> batch;
+      FH_UNROLLED
+      for (int i = 0; i < kBatch; ++i) {
+        add_row(totals, rows + std::min(t + i, end - 1) * edges + g, edges);
+        if constexpr (kBatch > 1) batch[i] = totals;
+      }
+      FH_UNROLLED
+      for (int i = 0; i < kBatch; ++i) {
+        if (t + i < end)
+          write_row(kBatch > 1 ? batch[i] : totals, table + (t + i + 1) * edges + g, edges);
+      }
     }
   });
 }
@@ -118,19 +131,26 @@ void Plane::measure_levels() const {
   const float* rests = rest;
   GroupLevel* levels = levels_.data();
   float* shift = shifts.data();
-  for_each(context, 1, groups.count, [=] FH_PORTABLE(int64_t, int64_t group) {
+  const int cells = std::min(all.samples, int{kMostCells});
+  const Array<CellValues> mean_array = context.device.array<CellValues>(groups.count);
+  CellValues* all_means = mean_array.data();
+  for_each(context, kMostCells, groups.count, [=] FH_PORTABLE(int64_t place, int64_t group) {
+    const auto i = static_cast<int>(place);
     const auto g = static_cast<int>(group);
-    const int cells = std::min(all.samples, int{kMostCells});
-    CellValues means;
-    for (int i = 0; i < kMostCells; ++i) {
-      const Area cell{i * all.samples / cells, (i + 1) * all.samples / cells, g, g + 1};
-      means[i] = i < cells ? all.sum(cell) / static_cast<float>(cell.width()) : INFINITY;
-    }
+    const Area cell{i * all.samples / cells, (i + 1) * all.samples / cells, g, g + 1};
+    all_means[g][i] = i < cells ? all.sum(cell) / static_cast<float>(cell.width()) : INFINITY;
+  });
+  for_each(context, 1, groups.count, [=] FH_PORTABLE(int64_t, int64_t g) {
+    const CellValues means = all_means[g];
     // Either middle value alone would be biased, and the biases of all groups add up.
     float level = (ranked(means, (cells - 1) / 2) + ranked(means, cells / 2)) / 2;
     levels[g].level = level;
-    for (int c = groups.first(g); c < groups.first(g + 1); ++c)
-      level -= (is_live[c] != 0 ? rests[c] : static_cast<float>(bytes[c])) - kRestLevel;
+    FH_UNROLLED
+    for (int c = groups.first(g); c < groups.first(g + 1); ++c) {
+      const float of_live = rests[c];
+      const float of_dead = bytes[c];
+      level -= (is_live[c] != 0 ? of_live : of_dead) - kRestLevel;
+    }
     shift[g] = level / std::max(levels[g].live, 1.0F);
   });
   sum_levels();

@@ -33,9 +33,11 @@ struct Areas {
                                 early[area.low]);
   }
   FH_PORTABLE float sum(const Area& area) const {
-    int64_t total = 0;
-    for (int t = area.first; t < area.end; t += piece)
-      total += short_sum({t, std::min(area.end, t + piece), area.low, area.high});
+    const auto part = [&](int t) {
+      return short_sum({t, std::min(area.end, t + piece), area.low, area.high});
+    };
+    int64_t total = part(area.first);
+    for (int t = area.first + piece; t < area.end; t += piece) total += part(t);
     return static_cast<float>(total);
   }
   FH_PORTABLE float live(const Area& area) const {
@@ -47,7 +49,8 @@ struct Areas {
   /// The mean excess of a live channel's sample; zero if there is none.
   FH_PORTABLE float mean(const Area& area) const {
     const float count = live(area) * static_cast<float>(area.width());
-    return count > 0 ? (sum(area) - level(area)) / count : 0;
+    const float excess = sum(area) - level(area);
+    return count > 0 ? excess / count : 0;
   }
   /// Turns that mean into an S/N in white noise.
   FH_PORTABLE float scale(const Area& area) const {

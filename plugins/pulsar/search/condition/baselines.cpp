@@ -97,7 +97,7 @@ struct Baselines::View {
   /// The cells are a quarter of the finest scale that is red, unless a pulsar shows.
   FH_PORTABLE void choose_cell(int band) const {
     constexpr float kClear = 4;
-    BaselineState& state = states[band];
+    BaselineState state = states[band];
     const Texture* own = textures + band * scales;
     const int longest = kFinestScale << (scales - 1);
     const float level = own[scales - 1].level;
@@ -125,6 +125,7 @@ struct Baselines::View {
     if (cell == 0) state.anchor = level;
     state.cell = cell;
     if (state.least_cell == 0 || cell < state.least_cell) state.least_cell = cell;
+    states[band] = state;
   }
 };
 
@@ -175,8 +176,9 @@ void Baselines::choose_cells(const View& view, int first_band, int bands) const 
     const auto i = static_cast<int>(place);
     const float mean = own[i];
     int rank = 0;
-    for (int k = 0; k < i; ++k) rank += own[k] <= mean ? 1 : 0;
-    for (int k = i; k < kProbes; ++k) rank += own[k] < mean ? 1 : 0;
+    FH_UNROLLED
+    for (int k = 0; k < kProbes; ++k)
+      rank += static_cast<int>(own[k] < mean) + static_cast<int>((own[k] == mean) & (k < i));
     sorted[row * kProbes + rank] = mean;
   });
   for_each(context_, bands, scales, [=] FH_PORTABLE(int64_t i, int64_t scale) {

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "common/loops.hpp"
+#include "pulsar/search/unrolled.hpp"
 
 namespace feedhorn::pulsar::search {
 

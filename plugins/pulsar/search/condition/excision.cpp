@@ -18,7 +18,7 @@ constexpr int kNoiseProbes = 128;
 constexpr int kLeastLevelled = 256;
 constexpr float kMostLevelled = 3 * kNoiseLevel;
 constexpr int kLevellingReach = 64;
-constexpr int kJobTimes = kRowThreads == 1 ? 16 : 2;
+constexpr int kJobTimes = 16;
 constexpr int kWords = Groups::kMost / 32;
 
 /// From 6.5 for the whole band up to 9.5. What is narrow does less harm, and is more often a part
@@ -139,6 +139,7 @@ void Excision::measure_noise(const Areas& areas, float* noises) const {
     float noise = 1;
     for (int pass = 0; pass < 6; ++pass) {
       float sum = 0;
+      FH_UNROLLED
       for (int i = 0; i < kNoiseProbes; ++i)
         sum += std::min(sizes[s * kNoiseProbes + i], 2 * noise);
       // The estimate is good to 7%, so the first 15% may be chance.
@@ -169,20 +170,27 @@ void Excision::mark(const Areas& areas, const float* noises, const int* needed,
         const int last_time = areas.samples - shape.width;
         const int last = areas.groups - shape.height;
         const int start = (static_cast<int>(job) - shape.first_job) * kJobTimes * shape.time_step;
-        const int stop = std::min(start + kJobTimes * shape.time_step, last_time + shape.time_step);
         for (int at = static_cast<int>(lane) * shape.group_step; at < last + shape.group_step;
              at += kRowThreads * shape.group_step) {
           const int low = std::min(at, last);
           const Area column{0, shape.width, low, low + shape.height};
           const float level = areas.level(column);
           const float most = limit * std::max(areas.live(column), 1.0F);
-          for (int time = start; time < stop; time += shape.time_step) {
-            const int first = std::min(time, last_time);
-            const Area seed{first, first + shape.width, column.low, column.high};
+          const auto seed = [&](int i) {
+            const int first = std::min(start + i * shape.time_step, last_time);
+            return Area{first, first + shape.width, column.low, column.high};
+          };
+          uint32_t bright = 0;
+          FH_UNROLLED
+          for (int i = 0; i < kJobTimes; ++i) {
             // A sum that overflows is large enough to get its closer look.
-            const float excess = static_cast<float>(areas.short_sum(seed)) - level;
-            if (excess * excess > most)
-              marks.judge(areas, Transient(areas, lags, seed, noises[s]), spike_sweep);
+            const float excess = static_cast<float>(areas.short_sum(seed(i))) - level;
+            bright |= (excess * excess > most ? 1U : 0U) << i;
+          }
+          for (int i = 0; bright >> i != 0; ++i) {
+            if ((bright >> i & 1) != 0)
+              marks.judge(areas, Transient(areas, lags, seed(i), noises[s]), spike_sweep);
+            if (seed(i).first == last_time) break;
           }
         }
       });

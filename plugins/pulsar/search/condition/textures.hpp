@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "common/portable.hpp"
+#include "pulsar/search/unrolled.hpp"
 
 namespace feedhorn::pulsar::search {
 
@@ -34,10 +35,12 @@ struct Texture {
 FH_PORTABLE inline Texture texture_of(const Probe* probes, const float* sorted, float scale,
                                       int cells) {
   float rough = 0;
+  FH_UNROLLED
   for (int i = 0; i < kProbes; ++i) rough += probes[i].is_rough ? 1 : 0;
   const auto significance = [&](const auto& lead) {
     float sum = 0;
     float squares = 0;
+    FH_UNROLLED
     for (int i = 0; i < kProbes; ++i) {
       sum += lead(probes[i]);
       squares += lead(probes[i]) * lead(probes[i]);

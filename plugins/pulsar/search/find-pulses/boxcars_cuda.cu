@@ -10,6 +10,7 @@ namespace {
 constexpr int kWarps = kBlockThreads / 32;
 /// A thread takes this many samples of a level, and reads as many before them.
 constexpr int kRun = 8;
+constexpr int kLevelThreads = 128;
 
 struct Warp {
   static constexpr int kSize = 32;
@@ -70,12 +71,19 @@ __global__ void noise_kernel(Window window, Cells cells) {
 }
 
 /// Tries the boxcars of a level, and writes the next level. Level 0 is in the window.
-__global__ void level_kernel(Window window, Cells cells, int level, const float* from, float* to) {
+/// The bounds keep the seldom used local baselines from taking registers that occupancy needs.
+__global__ __launch_bounds__(kLevelThreads, 10) void level_kernel(Window window, Cells cells,
+                                                                  int level, const float* from,
+                                                                  float* to) {
   const int row = blockIdx.x;
   const int first = kRun * (blockIdx.y * blockDim.x + threadIdx.x);
   const int count = window.samples(row) >> level;
   if (first >= count) return;
   const int64_t row_start = row * cells.stride * (kCell / 2);
+  const NoiseModel& model = cells.models[row];
+  const bool is_local = (model.local_levels >> level & 1) != 0;
+  float scales[kFineWidths];
+  for (int i = 0; i < kFineWidths; ++i) scales[i] = model.scales[i + 2 * level];
   float x[2 * kRun] = {};
 #pragma unroll
   for (int i = 0; i < 2 * kRun; i += 4) {
@@ -91,14 +99,11 @@ __global__ void level_kernel(Window window, Cells cells, int level, const float*
   }
   *reinterpret_cast<float4*>(to + row_start + first / 2) = {x[8] + x[9], x[10] + x[11],
                                                             x[12] + x[13], x[14] + x[15]};
-  const NoiseModel& model = cells.models[row];
-  if ((model.local_levels >> level & 1) != 0) {
+  if (is_local) {
     const LocalBaseline local(cells.knots_of(row), window.samples(row) / kCell, level);
 #pragma unroll
     for (int i = 0; i < 2 * kRun; ++i) x[i] -= local[first - kRun + i];
   }
-  float scales[kFineWidths];
-  for (int i = 0; i < kFineWidths; ++i) scales[i] = model.scales[i + 2 * level];
   // Hardly any run is worth a closer look.
   float sums[kRun] = {};
   float most = 0;
@@ -158,11 +163,10 @@ PendingEvents search_window(const Context& context, const Window& window) {
 
   Array<float> from = device.array<float>(all * kCell / 2);
   Array<float> to = device.array<float>(all * kCell / 2);
-  constexpr int kThreads = 128;
   for (int level = 0; level < levels_for(window.widths); ++level, std::swap(from, to)) {
     launch(context, level_kernel,
-           dim3(window.rows, blocks_for(window.most_samples() >> level, kRun * kThreads)), kThreads,
-           window, cells, level, from.data(), to.data());
+           dim3(window.rows, blocks_for(window.most_samples() >> level, kRun * kLevelThreads)),
+           kLevelThreads, window, cells, level, from.data(), to.data());
   }
 
   const Array<int> counts = device.zeroed_array<int>(2);

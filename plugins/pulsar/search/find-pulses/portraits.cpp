@@ -4,6 +4,7 @@
 
 #include "common/loops.hpp"
 #include "pulsar/search/tilt.hpp"
+#include "pulsar/search/unrolled.hpp"
 
 namespace feedhorn::pulsar::search {
 namespace {
@@ -79,6 +80,7 @@ FH_PORTABLE void level_row(float* row, int sides, float unit) {
 
 FH_PORTABLE float column_sum(const float* cut, int column, int low, int high) {
   float sum = 0;
+  FH_UNROLLED
   for (int band = low; band < high; ++band) sum += cut[band * kColumns + column];
   return sum;
 }
@@ -87,7 +89,26 @@ FH_PORTABLE float run_scale(const Portrait& it, int low, int high) {
   return std::sqrt(static_cast<float>(it.bands) / static_cast<float>(high - low));
 }
 
-FH_PORTABLE void read_track(Portrait& it, const float* cut, const Cutter& cutter) {
+/// A run of sub-bands, and its squared S/N over the number of all.
+struct Run {
+  float power = 0;
+  int high = 0;
+};
+
+FH_PORTABLE Run best_run_from(int low, int bands, const float* cut) {
+  Run best;
+  float sum = 0;
+  FH_UNROLLED
+  for (int high = low + 1; high <= bands; ++high) {
+    sum += cut[(high - 1) * kColumns + kSideColumns];
+    const float power = sum * std::abs(sum) / static_cast<float>(high - low);
+    best = power > best.power ? Run{power, high} : best;
+  }
+  return best;
+}
+
+/// `runs` are the best that begin at each sub-band.
+FH_PORTABLE void read_track(Portrait& it, const float* cut, const Run* runs, const Cutter& cutter) {
   const float whole = column_sum(cut, kSideColumns, 0, it.bands);
   float left = INFINITY;
   float right = INFINITY;
@@ -104,16 +125,12 @@ FH_PORTABLE void read_track(Portrait& it, const float* cut, const Cutter& cutter
   int best_low = 0;
   int best_high = it.bands;
   float best = (whole * whole + kNarrowGain) / static_cast<float>(it.bands);
+  FH_UNROLLED
   for (int low = 0; low < it.bands; ++low) {
-    it.parts[low] = cut[low * kColumns + kSideColumns];
-    float sum = 0;
-    for (int high = low + 1; high <= it.bands; ++high) {
-      sum += cut[(high - 1) * kColumns + kSideColumns];
-      if (sum <= 0 || sum * sum <= best * static_cast<float>(high - low)) continue;
-      best = sum * sum / static_cast<float>(high - low);
-      best_low = low;
-      best_high = high;
-    }
+    const Run run = runs[low];
+    best_low = run.power > best ? low : best_low;
+    best_high = run.power > best ? run.high : best_high;
+    best = std::max(best, run.power);
   }
   it.low = best_low;
   it.high = best_high;
@@ -124,8 +141,9 @@ FH_PORTABLE void read_track(Portrait& it, const float* cut, const Cutter& cutter
                      static_cast<float>(it.high - it.low);
   double moment = 0;
   double weights = 0;
+  FH_UNROLLED
   for (int band = it.low; band < it.high; ++band) {
-    const float weight = std::max(it.parts[band], even / 2);
+    const float weight = std::max(cut[band * kColumns + kSideColumns], even / 2);
     moment += weight * cutter.lag_of(it, band, band + 1);
     weights += weight;
   }
@@ -169,6 +187,8 @@ void draw_batch(const Context& context, std::span<const Portrait> blanks, const 
   const Array<float> cut_array = context.device.array<float>(kBatch * kCutValues);
   float* sums = sum_array.data();
   float* cuts = cut_array.data();
+  const Array<Run> run_array = context.device.array<Run>(int64_t{kBatch} * Portrait::kMostBands);
+  Run* runs = run_array.data();
   for (const bool dispersed : {true, false}) {
     for_each<16>(context, count * channels, kColumns, [=] FH_PORTABLE(int64_t row, int64_t place) {
       const Portrait& it = portraits[row / channels];
@@ -176,22 +196,32 @@ void draw_batch(const Context& context, std::span<const Portrait> blanks, const 
       sums[row * kColumns + column] = dispersed ? cutter.along_track(it, row % channels, column)
                                                 : cutter.at_dm0(it, row % channels, column);
     });
-    for_each(context, count, bands, [=] FH_PORTABLE(int64_t i, int64_t place) {
-      const Portrait& it = portraits[i];
-      const auto band = static_cast<int>(place);
-      const float* own = sums + i * channels * kColumns;
-      std::array<double, kColumns> totals{};
-      for (int64_t c = it.first_channel(band, channels); c < it.first_channel(band + 1, channels);
-           ++c) {
-        for (int k = 0; k < kColumns; ++k) totals[k] += own[c * kColumns + k];
-      }
-      float* row = cuts + i * kCutValues + band * kColumns;
-      for (int k = 0; k < kColumns; ++k) row[k] = static_cast<float>(totals[k]);
-      level_row(row, dispersed ? int{kSideColumns} : int{kSideColumnsAtDm0}, it.event.noise);
+    for_each<64>(context, count * bands, kColumns, [=] FH_PORTABLE(int64_t row, int64_t column) {
+      const Portrait& it = portraits[row / bands];
+      const auto band = static_cast<int>(row % bands);
+      const float* own = sums + row / bands * channels * kColumns + column;
+      const int64_t end = it.first_channel(band + 1, channels);
+      double total = 0;
+      FH_UNROLLED
+      for (int64_t c = it.first_channel(band, channels); c < end; ++c) total += own[c * kColumns];
+      cuts[row * kColumns + column] = static_cast<float>(total);
     });
+    for_each(context, count, bands, [=] FH_PORTABLE(int64_t i, int64_t band) {
+      float* row = cuts + (i * bands + band) * kColumns;
+      level_row(row, dispersed ? int{kSideColumns} : int{kSideColumnsAtDm0},
+                portraits[i].event.noise);
+      if (dispersed) portraits[i].parts[band] = row[kSideColumns];
+    });
+    if (dispersed) {
+      for_each(context, count, bands, [=] FH_PORTABLE(int64_t i, int64_t low) {
+        runs[i * bands + low] =
+            best_run_from(static_cast<int>(low), bands, cuts + i * bands * kColumns);
+      });
+    }
     for_each(context, 1, count, [=] FH_PORTABLE(int64_t, int64_t i) {
-      if (dispersed) return read_track(portraits[i], cuts + i * kCutValues, cutter);
-      read_dm0(portraits[i], cuts + i * kCutValues, cutter);
+      const float* cut = cuts + i * bands * kColumns;
+      if (dispersed) return read_track(portraits[i], cut, runs + i * bands, cutter);
+      read_dm0(portraits[i], cut, cutter);
     });
   }
 }

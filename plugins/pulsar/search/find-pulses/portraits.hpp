@@ -10,7 +10,7 @@
 
 namespace feedhorn::pulsar::search {
 
-/// The band is cut into equal sub-bands, in the order of the channels.
+/// The band is cut into equal sub-bands, in the order of the channels, or into single channels.
 struct Portrait {
   static constexpr int kMostBands = 64;
 
@@ -29,7 +29,7 @@ struct Portrait {
   std::array<float, kMostBands> parts{};  ///< each sub-band's part of the S/N
 
   FH_PORTABLE int64_t first_channel(int band, int64_t channels) const {
-    return band * channels / bands;
+    return bands == kMostBands ? band * channels / kMostBands : band;
   }
 };
 

@@ -24,10 +24,9 @@ constexpr double kLeakAllowance = 1.5;
 constexpr double kLeastContrast = 0.4;
 constexpr double kNarrowShare = 1.0 / 8;
 /// A peak up to so far below `snr_min` is listed if a part of the band is so far above it, which
-/// allows for the many parts that are tried. Below the floor, noise gives too many peaks.
+/// allows for the many parts that are tried.
 constexpr double kFaintMargin = 1.5;
 constexpr double kBandMargin = 2;
-constexpr double kFaintFloor = 5.5;
 
 /// Events by time.
 class Neighbours {
@@ -97,7 +96,9 @@ Sifter::Sifter(const SeriesStream& stream, double snr_min, bool rejects)
 
 float Sifter::lowest_snr() const {
   if (bands() == 1) return static_cast<float>(snr_min_);
-  return static_cast<float>(std::max(snr_min_ - kFaintMargin, std::min(snr_min_, kFaintFloor)));
+  // Noise reaches this in about every third block.
+  const double noise_peak = std::sqrt(2 * std::log(3e4 * static_cast<double>(dms_.size())));
+  return static_cast<float>(std::max(snr_min_ - kFaintMargin, std::min(snr_min_, noise_peak)));
 }
 
 std::vector<Event> Sifter::strong(std::vector<Event> events) const {
@@ -106,16 +107,19 @@ std::vector<Event> Sifter::strong(std::vector<Event> events) const {
 }
 
 std::pair<double, double> Sifter::crossing(const Event& event, const Event& source) const {
-  // The wings of a bright pulse reach well beyond its best boxcar. But to a far narrower boxcar
-  // that only passes through it, it is a level, which the portrait takes off.
-  const bool is_level = source.width >= 8 * event.width &&
-                        std::abs(sweeps_[event.dm] - sweeps_[source.dm]) > 2 * source.width;
-  const double margin = (is_level ? 0 : 2.5 * source.width) + event.width + 2;
+  // The wings of a bright pulse reach well beyond its best boxcar.
+  const double margin = 2.5 * source.width + event.width + 2;
   const double apart =
       static_cast<double>(event.first - source.first) + (event.width - source.width) / 2.0;
   const double tilt = dms_[event.dm] - dms_[source.dm];
   if (tilt == 0) return {std::abs(apart) < margin ? -HUGE_VAL : HUGE_VAL, HUGE_VAL};
   return std::minmax({(-margin - apart) / tilt, (margin - apart) / tilt});
+}
+
+bool Sifter::passes_through(const Event& event, const Event& source) const {
+  const int64_t tilt = std::abs(sweeps_[event.dm] - sweeps_[source.dm]);
+  return event.snr >= snr_min_ && ((source.width >= 8 * event.width && tilt > 2 * source.width) ||
+                                   (source.width >= 24 * event.width && tilt > 4 * event.width));
 }
 
 Sifter::Bands Sifter::crossed(const Event& event, const Event& source) const {
@@ -146,9 +150,9 @@ std::vector<Portrait> Sifter::subjects(const std::vector<Event>& events,
       const double near = std::min(high, most_lag_) - std::max(low, 0.0);
       if (near < 0) return;
       // What a pulse with a flat spectrum gives to a boxcar that crosses it.
-      const int64_t tilt =
-          std::max<int64_t>(std::abs(sweeps_[event.dm] - sweeps_[source.dm]), event.width);
-      unexplained -= near >= (1 - kOwnShare) * most_lag_
+      const int64_t tilt = std::max<int64_t>(std::abs(sweeps_[event.dm] - sweeps_[source.dm]),
+                                             std::max(event.width, source.width));
+      unexplained -= near >= (1 - kOwnShare) * most_lag_ && !passes_through(event, source)
                          ? HUGE_VAL
                          : kLeakAllowance * source.snr *
                                std::sqrt(1.0 * source.width * event.width) /
@@ -186,9 +190,10 @@ Verdict Sifter::by_dispersion(const Portrait& it) const {
   const double snr = it.band_snr;
   const double at_zero = std::max(it.band_snr_dm0, 0.0F);
   if (at_zero > 1.1 * snr + 2) return Verdict::kUndispersed;
-  // By chance, the best of many DMs adds up to about so much to the squared S/N of a spike.
+  // The best of many DMs, and errors in the levels, add less to the squared S/N of a spike.
   const double gain = snr * snr - at_zero * at_zero;
-  if (gain > 16 + 1.5 * snr || Tilt::is_clear(it.tilt, it.band_snr)) return Verdict::kPulse;
+  const double chance = std::min(16 + 3 * snr + 0.1 * snr * snr, 0.6 * snr * snr);
+  if (gain > chance || Tilt::is_clear(it.tilt, it.band_snr)) return Verdict::kPulse;
   if (it.high - it.low <= kNarrowShare * bands()) return Verdict::kUndispersed;
   // What is broad stays if the search leaves out DM 0, or if its DM may well be high.
   if (dms_.front() > 0) return Verdict::kPulse;
@@ -215,9 +220,29 @@ std::vector<Judged> Sifter::sift(const std::vector<PulseCandidate>& candidates,
   std::vector<Judged> judged;
   Neighbours kept(sweeps_);
   EventSet seen(is_stronger);
+  const auto near_stronger = [&](const Event& event) {
+    Bands near;
+    kept.for_stronger(event, [&](const Event& source) {
+      if (!passes_through(event, source)) near |= crossed(event, source);
+    });
+    return near;
+  };
   const auto keep = [&](const Portrait& portrait) {
-    judged.push_back({portrait, verdict_on(portrait)});
-    kept.add(portrait.event);
+    Judged it{portrait, verdict_on(portrait)};
+    // The run and the S/N at DM 0 may be those of something brighter that the pulse crosses.
+    const Event& event = portrait.event;
+    Bands near;
+    kept.for_stronger(event, [&](const Event& source) { near |= crossed(event, source); });
+    const Bands run = run_of(portrait);
+    if (2 * (run & near).count() > run.count() && sweeps_[event.dm] > 4 * event.width &&
+        near.count() <= (1 - kOwnShare) * bands() &&
+        snr_in(portrait, ~near & all_of(bands())) >= kOwnSnr) {
+      it.verdict = Verdict::kPulse;
+      it.portrait.low = 0;
+      it.portrait.high = bands();
+    }
+    judged.push_back(it);
+    kept.add(event);
   };
   for (const PulseCandidate& candidate : candidates) {
     seen.insert(candidate.best);
@@ -234,11 +259,8 @@ std::vector<Judged> Sifter::sift(const std::vector<PulseCandidate>& candidates,
     if (!is_copy) keep(portrait);
   }
   for (const Portrait& portrait : portraits) {
-    if (seen.contains(portrait.event)) continue;
-    Bands near;
-    kept.for_stronger(portrait.event,
-                      [&](const Event& source) { near |= crossed(portrait.event, source); });
-    if (stands_alone(portrait, near)) keep(portrait);
+    if (!seen.contains(portrait.event) && stands_alone(portrait, near_stronger(portrait.event)))
+      keep(portrait);
   }
   admit_repeats(judged);
   std::ranges::sort(judged, is_stronger, [](const Judged& it) { return it.portrait.event; });

@@ -46,6 +46,9 @@ class Sifter {
   std::pair<double, double> crossing(const Event& event, const Event& source) const;
   /// The sub-bands in which the track of `event` comes near that of `source`.
   Bands crossed(const Event& event, const Event& source) const;
+  /// To a far narrower boxcar that only passes through it, a source is a level, which the portrait
+  /// takes off.
+  bool passes_through(const Event& event, const Event& source) const;
   /// The S/N in those sub-bands.
   double snr_in(const Portrait& portrait, const Bands& chosen) const;
   /// Whether it holds enough outside the sub-bands that stronger events cross.

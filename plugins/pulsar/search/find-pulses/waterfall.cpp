@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "common/loops.hpp"
+#include "pulsar/search/unrolled.hpp"
 
 namespace feedhorn::pulsar::search {
 
@@ -36,6 +37,7 @@ DeviceWaterfall cut_waterfall(const Context& context, const Event& event, double
     const int64_t begin = band * channels / bands;
     const int64_t end = (band + 1) * channels / bands;
     float sum = 0;
+    FH_UNROLLED
     for (int64_t c = begin; c < end; ++c) sum += means[c * Waterfall::kColumns + column];
     to[band * Waterfall::kColumns + column] = sum / static_cast<float>(end - begin);
   });
