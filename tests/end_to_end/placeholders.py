@@ -2,6 +2,7 @@
 
 import fnmatch
 import re
+import struct
 from dataclasses import replace
 
 import numpy as np
@@ -26,6 +27,14 @@ SERIES_HEADER = f""" Telescope used                         =  GBT
 PEASOUP = """<peasoup_search><header_parameters><tsamp>0.001</tsamp></header_parameters>
 <search_parameters><size>4096</size></search_parameters><candidates><candidate id='0'>
 <period>0.0893</period><dm>12.4</dm><acc>0</acc></candidate></candidates></peasoup_search>"""
+ACCELSEARCH = f"""Cand Sigma Power Power Harm (ms) (Hz) FFT 'r' (Hz/s) FFT 'z' (m/s^2) Notes
+------
+1 20.0 100 100 8 89.3 11.2 45.87(3) 0.0 0.0(1) 0.0
+
+ Data file name without suffix          =  beam
+{SERIES_HEADER}"""
+# For SPECTRA: one interval, and channel 7 dead.
+RFIFIND_MASK = struct.pack("<6d7i", 10, 4, DAY, 4.096, 1181, 1, 320, 1, 4096, 1, 7, 0, 0)
 # Narrow channels, so that a short file outlasts the dispersion and holds many turns.
 VOLTAGES, WIDTH = random_codes((2, 32768, 2, 2)), 1 / 32
 SPECTRA = (np.random.default_rng(1).normal(128, 16, (4096, 1, 320))).astype(int)
@@ -72,6 +81,8 @@ MAKERS = {
     "b.sf": lambda path: write_psrfits(path, SPECTRA, 8, 4, slots=range(4, 8)),
     "*.sf": lambda path: write_psrfits(path, SPECTRA, 8, 4),
     "*.csv": lambda path: path.write_text("period_s,dm,accel_m_s2\n0.0893,12.4,0\n"),
+    "*_ACCEL_*": lambda path: path.write_text(ACCELSEARCH),
+    "*.mask": lambda path: path.write_bytes(RFIFIND_MASK),
     "*.xml": lambda path: path.write_text(PEASOUP),
     "b.mtx": lambda path: write_vector(path, random_problem(60, 10)[1]),
     "*.mtx": lambda path: write_matrix(path, random_problem(60, 10)[0]),
