@@ -181,8 +181,10 @@ def test_bursts_are_left_out_of_voltages_and_pulses_are_not(on_device, peak):
     voltages = pulsar_voltages(8, 1 << 17, 0.1, 10, 0.0313, 0.5, 0.03, peak)
     report, clean = fold_voltages(on_device, voltages)
     assert results(report, "fold")["flagged_fraction"] == 0
-    for first in range(20000, 120000, 9000):
-        voltages[2 + first % 7 % 3, first : first + 300] *= 10
+    # Between the pulses, since a burst beside a bright one could be the pulsar's.
+    for turn in range(7, 40, 3):
+        first = 3130 * turn - 300 + turn % 4 * 100
+        voltages[2 + turn % 5, first : first + 300] *= 10
     report, archive = fold_voltages(on_device, voltages)
     assert 0 < results(report, "fold")["flagged_fraction"] < 0.02
     wanted, found = (summed(it, 0.0313, 400) for it in (clean, archive))

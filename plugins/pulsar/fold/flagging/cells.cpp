@@ -11,7 +11,7 @@ namespace {
 /// there are as many. At most the third are looked at.
 constexpr int64_t kFewestCells = 16, kUsualCells = 512, kSampledCells = 128;
 /// The variances of fewer cells would differ fourfold between channels by chance.
-constexpr int64_t kFewestForChannels = 64;
+constexpr int64_t kFewestForChannels = 32;
 constexpr int64_t kOtherTurns = 12, kOtherChannels = 64, kFewestChannels = 4;
 /// Of the earlier cells that are kept, over all channels.
 constexpr int64_t kMostKept = 1 << 21;
