@@ -149,6 +149,13 @@ def test_hum_that_folds_away_is_left_in(on_device):
     assert_untouched(on_device, scene)
 
 
+def test_spikes_are_found_in_a_sliver_of_a_turn(feedhorn):
+    scene = Scene(0.713, 300, seconds=4)
+    scene.spikes()
+    scene.period = 1e6
+    assert results(scene.fold(feedhorn)[0], "fold")["flagged_fraction"] > 0
+
+
 def rfifind_bytes(channels, lowest, width, seconds, dead, intervals):
     head = struct.pack("<6d3i", 10, 4, DAY, seconds, lowest, width, channels, len(intervals), 1)
     lists = [len(dead), *dead, 0, *map(len, intervals), *(c for it in intervals for c in it)]
@@ -171,9 +178,9 @@ def test_masked_spectra_do_not_reach_the_archive(on_device, flag):
     assert report["warnings"] == []
 
 
-def fold_voltages(program, voltages, **variables):
+def fold_voltages(program, voltages, dm=10, **variables):
     (program.folder / "a").write_bytes(dada_bytes(as_codes(voltages, 4), width=0.1))
-    return fold(program, input="a", dm=10, period=0.0313, nbin=128, **variables)
+    return fold(program, input="a", dm=dm, period=0.0313, nbin=128, **variables)
 
 
 @pytest.mark.parametrize("peak", [0.2, 100])
@@ -193,6 +200,15 @@ def test_bursts_are_left_out_of_voltages_and_pulses_are_not(on_device, peak):
     assert summed(fold_voltages(on_device, voltages, flag="false")[1], 0.0313, 400)[off].std() > (
         3 * wanted[off].std()
     )
+
+
+def test_impulses_across_the_band_are_left_out_of_voltages(on_device):
+    voltages = pulsar_voltages(16, 1 << 16, 0.1, 300, 0.0313, 0.5, 0.03, 0.2)
+    _, clean = fold_voltages(on_device, voltages, dm=300)
+    for first in range(20000, 60000, 8300):
+        voltages[:, first : first + 100] *= 8
+    _, archive = fold_voltages(on_device, voltages, dm=300)
+    assert summed(archive, 0.0313, 400).std() < 1.1 * summed(clean, 0.0313, 400).std()
 
 
 def test_masked_voltages_leave_the_mean_of_the_others(on_device):

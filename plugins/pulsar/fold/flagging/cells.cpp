@@ -59,7 +59,7 @@ CellFlagger::CellFlagger(std::vector<double> delays, int64_t samples, bool volta
     : delays_(std::move(delays)),
       channels_(std::ssize(delays_)),
       samples_(samples),
-      deviation_scatter_(voltages ? 2 : std::sqrt(0.5F)),
+      voltages_(voltages),
       threads_(threads),
       bad_(channels_) {
   for (Plane& plane : planes_) plane.spreads.resize(channels_);
@@ -109,9 +109,11 @@ void CellFlagger::find_spreads(int64_t channel, Share recent) {
   }
   // No scale is less than that of white noise, and without noise there is none.
   const float white = noise(channel) / std::sqrt(static_cast<float>(samples_));
+  // Samples of voltages have a long tail, so their deviation scatters more.
+  const float deviation = voltages_ ? 2 : std::sqrt(0.5F);
   for (int i = 0; i < 2; ++i) {
     float& scale = planes_[i].spreads[channel].scale;
-    scale = white > 0 ? std::max(scale, i == 0 ? white : white * deviation_scatter_) : NAN;
+    scale = white > 0 ? std::max(scale, i == 0 ? white : white * deviation) : NAN;
   }
 }
 
@@ -151,11 +153,28 @@ std::vector<float> CellFlagger::along_sweep(const Plane& plane, int64_t cell,
   return scores;
 }
 
+bool CellFlagger::is_undispersed(const Plane& plane, int64_t cell, int64_t channel) const {
+  constexpr double kApart = 2;
+  std::vector<float> at_once;
+  std::vector<float> along;
+  for (int64_t other = 0; other < channels_; other += divide_up(channels_, kOtherChannels)) {
+    const double lag = delays_[other] - delays_[channel];
+    if (std::abs(lag) < kApart) continue;
+    const auto before = cell + static_cast<int64_t>(std::floor(lag));
+    at_once.push_back(score(plane, cell, other));
+    along.push_back(std::fmax(score(plane, before, other), score(plane, before + 1, other)));
+  }
+  const float later = median(along);
+  return std::ssize(along) >= kFewestChannels && median(at_once) > std::max(kSkirt, 4 * later);
+}
+
 bool CellFlagger::is_interference(const Plane& plane, int64_t cell, int64_t channel) const {
   const float own = score(plane, cell, channel);
   const float sign = own < 0 ? -1 : 1;
   const float turns = in_other_turns(plane, cell, channel, sign);
   if (std::isnan(turns) || (turns > kSeen && sign * own < kPulsarRange * turns)) return false;
+  // Spectra lose only the samples of a broadband spike, in a later step.
+  if (voltages_ && sign > 0 && is_undispersed(plane, cell, channel)) return true;
   std::vector<float> others = along_sweep(plane, cell, channel);
   if (others.empty() || std::ssize(others) < std::min(kFewestChannels, channels_ - 1)) return false;
   const auto count = static_cast<float>(others.size());

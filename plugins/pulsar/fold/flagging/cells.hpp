@@ -21,7 +21,6 @@ struct CellMeasures {
 class CellFlagger {
  public:
   /// `delays` [channel] are the pulsar's, in cells. A cell has `samples` samples that count.
-  /// Samples of voltages have a long tail, so their deviation scatters more.
   CellFlagger(std::vector<double> delays, int64_t samples, bool voltages, int threads);
 
   /// Judges the next cells, also against earlier ones. `period` is in cells.
@@ -48,6 +47,8 @@ class CellFlagger {
   void find_spreads(int64_t channel, Share recent);
   float in_other_turns(const Plane& plane, int64_t cell, int64_t channel, float sign) const;
   std::vector<float> along_sweep(const Plane& plane, int64_t cell, int64_t channel) const;
+  /// Whether distant channels are bright at the same time, and not along the sweep.
+  bool is_undispersed(const Plane& plane, int64_t cell, int64_t channel) const;
   bool is_interference(const Plane& plane, int64_t cell, int64_t channel) const;
   void flag_outliers(int64_t channel, Share fresh);
   bool follows_pulsar(int64_t channel, Share recent) const;
@@ -57,7 +58,7 @@ class CellFlagger {
 
   std::vector<double> delays_;
   int64_t channels_, samples_;
-  float deviation_scatter_;  ///< the least, over that of the mean
+  bool voltages_;
   int threads_;
   double period_ = 0;
   int64_t first_cell_ = 0;  ///< of those that are kept

@@ -141,7 +141,8 @@ class Boxcars {
   std::vector<Folded> fold(Share boxcars) const {
     std::vector<Folded> bins(bins_);
     double last_outlier = -INFINITY;
-    for (int64_t at = boxcars.first; at < boxcars.end(); ++at) {
+    const int64_t end = std::min(boxcars.end(), std::ssize(scores_));
+    for (int64_t at = std::max<int64_t>(0, boxcars.first); at < end; ++at) {
       if (!std::isfinite(score(at))) continue;
       Folded& bin = bins[rotation_.bin(middle(at), bins_)];
       bin.sum += std::clamp(score(at), -kOutlier, kOutlier);
