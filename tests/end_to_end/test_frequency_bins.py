@@ -66,6 +66,12 @@ def test_every_plane_reaches_its_noise(on_device, spectrum, words, variables):
     assert fluxes == pytest.approx(1.0 * spectrum(channels), abs=6 * noise.max())
 
 
+def test_an_absolute_threshold_holds_in_every_bin(feedhorn):
+    write_sky(feedhorn.folder, [(TARGET, lambda frequencies: 2 + 5 * line(frequencies))])
+    feedhorn("run", "image", channels_out=BINS, threshold=0.5, **SMALL)
+    assert np.abs(cube(feedhorn, "residual")).max() < 0.55
+
+
 def test_an_extended_line_is_cleaned_with_scales(on_device):
     noise = plane_noise(on_device)
     blob = Source(40, 55, 5, major=12, minor=12)

@@ -21,10 +21,13 @@ constexpr double kAccuracyMargin = 3;
 /// Each step costs new plans and a cycle or two, so steps are large.
 constexpr double kTightening = 100;
 
-/// A bin is cleaned by itself when its peak exceeds the mean's by this factor. Continuum stays
-/// below the first; the second applies once the mean has nothing left to explain a peak with.
+/// While the mean is being cleaned, a bin is cleaned by itself only when its peak exceeds the
+/// mean's by the first factor, which continuum stays below, and only down to the second.
 constexpr double kBinOverMean = 4;
-constexpr double kBinOverCleanedMean = 2;
+constexpr double kBinDownToMean = 2;
+
+/// In sigmas. Below it, the errors of a PSF stay within the noise, so one cycle may take it all.
+constexpr double kFaintBin = 20;
 
 /// Near a window, this is enough to open another.
 constexpr double kSigmasNearWindows = 3;
@@ -132,14 +135,15 @@ void Cleaner::go_back(const std::string& cause) {
   if (retries_++ < kMostRetries) {
     rules_.mgain /= 2;
   } else {
-    end_ = End::kDiverged;
+    // Near the noise, a CLEAN that cannot go on has still done its work.
+    end_ = best_is_faint_ ? End::kStalled : End::kDiverged;
     divergence_ = cause;
   }
 }
 
 std::vector<Cleaner::Plane> Cleaner::bins_to_clean(std::vector<Plane> bins, const Plane& mean,
                                                    bool mean_is_done) {
-  const double outstanding = (mean_is_done ? kBinOverCleanedMean : kBinOverMean) * mean.peak;
+  const double outstanding = mean_is_done ? 0 : kBinOverMean * mean.peak;
   const bool has_begun = mean_is_done && cycles_of_bins_ > 0;
   std::vector<Plane> wanted;
   stalled_bin_.reset();
@@ -156,7 +160,9 @@ std::vector<Cleaner::Plane> Cleaner::bins_to_clean(std::vector<Plane> bins, cons
 
 // The strongest field goes first, in case niter runs out. Returns the level.
 double Cleaner::clean(const Plane& plane, double lowest, int64_t& iterations) {
-  const double level = std::max({plane.threshold, (1 - rules_.mgain) * plane.strength, lowest});
+  const bool is_faint_bin = plane.bin && plane.strength < kFaintBin * plane.noise;
+  const double level =
+      std::max({plane.threshold, is_faint_bin ? 0 : (1 - rules_.mgain) * plane.strength, lowest});
   // Where faint emission sets the noise, it never rises above the mask's level by itself.
   const double near_windows =
       descent_of(plane).noise_was_sidelobes() ? kSigmasNearWindows * plane.noise : HUGE_VAL;
@@ -219,7 +225,10 @@ std::vector<uint8_t> Cleaner::step() {
   Plane mean = measure({});
   if (history_.items().empty()) first_peak_ = mean.peak;
   record(mean);
-  if (end_ == End::kDiverged) return {};
+  if (end_ != End::kNotYet) {
+    last_ = mean;
+    return {};
+  }
   if (const std::string cause = divergence(mean, bins); !cause.empty()) {
     go_back(cause);
     return form_all();
@@ -227,6 +236,7 @@ std::vector<uint8_t> Cleaner::step() {
   if (mean.peak < best_peak_ || !cleaned_bins_.empty()) {
     best_ = model_;
     best_peak_ = mean.peak;
+    best_is_faint_ = iterations_ > 0 && mean.peak < significance_ * mean.noise;
     best_iterations_ = iterations_;
     first_peak_ = std::max(first_peak_, mean.peak);
     cleaned_bins_.clear();
@@ -252,7 +262,7 @@ std::vector<uint8_t> Cleaner::step() {
   }
   if (!bins.empty()) {
     // What the mean still holds is left to components with smooth spectra.
-    clean_bins(bins, mean_is_done ? 0 : kBinOverCleanedMean * mean.peak);
+    clean_bins(bins, mean_is_done ? 0 : kBinDownToMean * mean.peak);
     tighten();
     return form_all();
   }

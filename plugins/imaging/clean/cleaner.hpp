@@ -83,6 +83,7 @@ class Cleaner {
   int retries_ = 0;
   double first_peak_ = 0, best_peak_ = HUGE_VAL;
   double lowest_level_ = HUGE_VAL;  ///< that any minor cycle went to
+  bool best_is_faint_ = false;      ///< its peak could be noise
   double brightest_ = 0;            ///< of the first residual and the given model
   double stale_below_ = 0;          ///< no facet that was left out is stronger
   End end_ = End::kNotYet;

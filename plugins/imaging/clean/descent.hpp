@@ -19,9 +19,11 @@ class Descent {
   enum class State { kGoing, kReached, kStalled };
 
   State judge(const Levels& now) {
-    const bool is_quieter = now.noise < (1 - kLeastNoiseFall) * noise_;
+    // Cycles on other planes lower the noise a little too, which is no reason to go on here.
+    is_quieter_ = (is_quieter_ && !is_unjudged_) ||
+                  now.noise < (1 - (is_unjudged_ ? kLeastNoiseFall : kSidelobeFall)) * noise_;
     const bool is_lower = now.strength < lowest_ - kLeastShare * std::max(lowest_ - level_, 0.0);
-    if (is_quieter || is_lower) {
+    if (is_quieter_ || is_lower) {
       idle_cycles_ = 0;
     } else if (is_unjudged_) {
       ++idle_cycles_;
@@ -29,9 +31,9 @@ class Descent {
     is_unjudged_ = false;
     noise_was_sidelobes_ |= met_mask_ && now.noise < (1 - kSidelobeFall) * noise_;
     double enough = now.threshold;
-    if (met_threshold_ && is_quieter) enough *= kSlackWhileNoiseFalls;
+    if (met_threshold_ && is_quieter_) enough *= kSlackWhileNoiseFalls;
     // Once the noise has settled, a cycle in the windows raises as many peaks as it removes.
-    if (met_threshold_ && !is_quieter) enough = std::max(kSlack * now.threshold, now.mask_level);
+    if (met_threshold_ && !is_quieter_) enough = std::max(kSlack * now.threshold, now.mask_level);
     if (now.strength <= enough) return State::kReached;
     if (idle_cycles_ < kMostIdleCycles) return State::kGoing;
     // The strength of large scales may be mere noise, which their bias has raised.
@@ -72,7 +74,7 @@ class Descent {
   double lowest_ = HUGE_VAL, noise_ = HUGE_VAL;  ///< the least so far
   double level_ = HUGE_VAL;                      ///< of the last minor cycle, like the next two
   bool met_threshold_ = false, met_mask_ = false;
-  bool is_unjudged_ = false, noise_was_sidelobes_ = false;
+  bool is_unjudged_ = false, is_quieter_ = false, noise_was_sidelobes_ = false;
   int idle_cycles_ = 0;
 };
 

@@ -185,10 +185,10 @@ void Deconvolution::read_models() {
   }
 }
 
-void Deconvolution::tell_of_shortfall() const {
-  const std::string shortfall = cleaner_->shortfall();
+void Deconvolution::tell_of_shortfall(const Cleaner& cleaner) const {
+  const std::string shortfall = cleaner.shortfall();
   if (shortfall.empty()) return;
-  const bool can_be_finer = cleaner_->end() == Cleaner::End::kAccuracy && epsilon_is_fixed_;
+  const bool can_be_finer = cleaner.end() == Cleaner::End::kAccuracy && epsilon_is_fixed_;
   const bool is_one_of_several = setup_.input["stokes"].items().size() > 1;
   context_.host.warn(fmt::format("{}{}{}", is_one_of_several ? "Stokes " + stokes_ + ": " : "",
                                  shortfall, can_be_finer ? "; give a smaller one, or none" : ""));
@@ -201,7 +201,7 @@ std::vector<uint8_t> Deconvolution::step(const std::vector<FieldImages>& fields)
     if (cleaner_) cleaner_->field(i).load(wholes, sums_.factors());
   }
   const std::vector<uint8_t> wanted = cleaner_ ? cleaner_->step() : std::vector<uint8_t>();
-  if (cleaner_ && wanted.empty()) tell_of_shortfall();
+  if (cleaner_ && wanted.empty()) tell_of_shortfall(*cleaner_);
   diverged_ =
       ranks_.reduced(cleaner_ && cleaner_->end() == Cleaner::End::kDiverged ? 1 : 0, FH_MAX) > 0;
   epsilon_ = ranks_.reduced(cleaner_ ? cleaner_->epsilon() : epsilon_, FH_MIN);

@@ -48,7 +48,7 @@ class Deconvolution {
   std::vector<uint16_t> allowed_pixels(size_t field) const;
   void add_given(int64_t x, int64_t y, double sigma, std::vector<double> fluxes);
   void read_models();
-  void tell_of_shortfall() const;
+  void tell_of_shortfall(const Cleaner& cleaner) const;
 
   Context context_;
   Ranks ranks_;
