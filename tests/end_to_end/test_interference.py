@@ -150,6 +150,22 @@ def test_a_narrow_band_burst_is_listed_once_with_its_band(on_device, channels, s
     assert results(report, "condition")["flagged_fraction"] == 0
 
 
+def test_wide_bursts_of_low_dm_in_a_part_of_the_band_are_not_cut(on_device):
+    survey = beam()
+    for i, first in enumerate(range(1000, 31000, 2000)):
+        survey.add_top_hat(first, 32, 55, 17, slice(4 * i, 4 * i + 56))
+    found, _ = search(on_device, survey, dm_max=120)
+    assert sum(row["snr"] > 8 for row in found) == 15
+
+
+def test_a_slowly_falling_tone_is_left_out(on_device):
+    survey = beam(1)
+    survey.values[np.arange(5000, 6000), np.linspace(40, 60, 1000).astype(int)] += 5
+    found, report = search(on_device, survey, dm_max=400)
+    assert found == []
+    assert results(report, "find-pulses")["rejected"] >= 1
+
+
 def test_snr_at_dm_0_is_that_of_the_plain_sum(on_device):
     survey = beam(1)
     survey.add_top_hat(5000, 32, 25, 100)

@@ -29,9 +29,10 @@ class Tilt {
     return static_cast<float>((moment_ - pivot * delays_) / std::sqrt(2 * spread));
   }
 
-  /// The shape of a bright spike may change a little across the band.
-  FH_PORTABLE static bool is_clear(float significance, float snr) {
-    return significance > std::max(3.5F, 0.03F * snr);
+  /// The shape of a bright spike may change a little across the band. A blip in an eighth of the
+  /// band or less has few samples and often noise of its own, so it needs a third of its width.
+  FH_PORTABLE static bool is_clear(float significance, float snr, bool is_narrow) {
+    return significance > std::max(3.5F, (is_narrow ? 0.12F : 0.03F) * snr);
   }
 
  private:

@@ -68,11 +68,10 @@ class Transient {
   /// `spike_sweep` is the sweep across the band, in samples, of the lowest DM that must be safe.
   FH_PORTABLE bool is_interference(float spike_sweep) const {
     if (weight_ < 0) return true;
-    const bool broad = is_broad();
     // The tests see a tilt of about this many widths.
     const float least_tilt = std::clamp(10 / snr(), 0.25F, 1.5F);
-    if (broad && least_tilt * static_cast<float>(area_.width()) > spike_sweep) return false;
-    return !(broad && is_tilted()) && !is_dispersed();
+    if (is_broad() && least_tilt * static_cast<float>(area_.width()) > spike_sweep) return false;
+    return !is_tilted() && !is_dispersed();
   }
 
  private:
@@ -142,7 +141,9 @@ class Transient {
       tilt.add(lag_of(strip), snr_of(strip), snr_of(moved(moved(strip, 1, half), 0, -half)),
                snr_of(moved(moved(strip, 0, half), 1, -half)));
     }
-    return Tilt::is_clear(tilt.significance(), snr());
+    // What is faint does little harm if it stays.
+    return (snr() < 15 && tilt.significance() > 2.5F) ||
+           Tilt::is_clear(tilt.significance(), snr(), 8 * area_.height() <= areas_.groups);
   }
 
   FH_PORTABLE Track track(float dm, float pivot) const {

@@ -46,13 +46,17 @@ struct Cells {
   }
 };
 
+const char* reason_for(Verdict verdict) {
+  if (verdict == Verdict::kStep) return "A step in the level";
+  return verdict == Verdict::kTooSlow ? "Narrow-band, and beyond the highest DM" : "Not dispersed";
+}
+
 Packet table_of(const Device& device, const Findings& found, bool rejected) {
   const std::vector<Judged>& list = rejected ? found.rejected : found.candidates;
   std::vector<std::vector<std::string>> rows;
   for (size_t i = 0; i < std::min(kTableRows, list.size()); ++i) {
     const Cells it(found.stream, list[i].portrait);
-    const char* reason =
-        list[i].verdict == Verdict::kStep ? "A step in the level" : "Not dispersed";
+    const char* reason = reason_for(list[i].verdict);
     rows.push_back({it.dm, it.time, it.width, it.snr, it.snr_dm0, it.bandwidth, it.band_snr,
                     rejected ? reason : it.members});
   }

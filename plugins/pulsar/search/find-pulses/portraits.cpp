@@ -13,6 +13,7 @@ namespace {
 constexpr int kColumns = 11;
 constexpr int kSideColumns = 8;
 constexpr int kSideColumnsAtDm0 = 4;
+/// The last two are for the Tilt.
 constexpr int kEarly = 9;
 constexpr int kLate = 10;
 constexpr int kCutValues = Portrait::kMostBands * kColumns;
@@ -27,6 +28,10 @@ struct Subject {
   int64_t members = 0;
 };
 
+FH_PORTABLE int tilt_shift(const Event& event, int column) {
+  return (column == kLate ? 1 : -1) * ((event.width + 1) / 2);
+}
+
 struct Cutter {
   PacketChannels data;
   const double *dms, *lags;
@@ -40,16 +45,15 @@ struct Cutter {
   /// The side columns go from left to right. The outermost lie beyond most pulses' flanks.
   FH_PORTABLE float along_track(const Portrait& it, int64_t channel, int column) const {
     const Event& event = it.event;
-    if (column > kSideColumns) return 0;
     const int far = std::clamp(12 * event.width, 96, std::max(4 * event.width, 2048));
     const int place = column == kSideColumns ? 0 : column - (column < 4 ? 4 : 3);
-    const int shift = std::abs(place) == 4 ? place / 4 * far : place * event.width;
+    int shift = std::abs(place) == 4 ? place / 4 * far : place * event.width;
+    if (column >= kEarly) shift = tilt_shift(event, column);
     return data.sum(channel, event.first + shift + whole_delay(dms[event.dm], lags[channel]),
                     event.width);
   }
 
-  /// The signal's middle is not known to the sample, so five places are tried. The last two
-  /// columns are for the Tilt.
+  /// The signal's middle is not known to the sample, so five places are tried.
   FH_PORTABLE float at_dm0(const Portrait& it, int64_t channel, int column) const {
     const Event& event = it.event;
     const double sweep = dms[event.dm] * std::abs(lags[channels - 1] - lags[0]);
@@ -57,7 +61,7 @@ struct Cutter {
     const int side = column < 2 ? column - 2 : column - 1;
     int shift = column < kSideColumnsAtDm0 ? 2 * side * (event.width + step)
                                            : (column - kSideColumnsAtDm0 - 2) * step;
-    if (column >= kEarly) shift = (column == kLate ? 1 : -1) * ((event.width + 1) / 2);
+    if (column >= kEarly) shift = tilt_shift(event, column);
     return data.sum(channel, event.first + whole_delay(dms[event.dm], it.lag) + shift, event.width);
   }
 };
@@ -87,6 +91,21 @@ FH_PORTABLE float column_sum(const float* cut, int column, int low, int high) {
 
 FH_PORTABLE float run_scale(const Portrait& it, int low, int high) {
   return std::sqrt(static_cast<float>(it.bands) / static_cast<float>(high - low));
+}
+
+FH_PORTABLE float tilt_of(const Portrait& it, const float* cut, int middle, const Cutter& cutter) {
+  const int strips = std::min(it.high - it.low, 8);
+  Tilt tilt;
+  for (int i = 0; i < strips; ++i) {
+    const int low = it.low + i * (it.high - it.low) / strips;
+    const int high = it.low + (i + 1) * (it.high - it.low) / strips;
+    const auto snr = [&](int column) {
+      return column_sum(cut, column, low, high) * run_scale(it, low, high);
+    };
+    tilt.add(static_cast<float>(cutter.lag_of(it, low, high)), snr(middle), snr(kLate),
+             snr(kEarly));
+  }
+  return tilt.significance();
 }
 
 /// A run of sub-bands, and its squared S/N over the number of all.
@@ -148,6 +167,7 @@ FH_PORTABLE void read_track(Portrait& it, const float* cut, const Run* runs, con
     weights += weight;
   }
   it.lag = static_cast<float>(moment / weights);
+  it.tilt_left = tilt_of(it, cut, kSideColumns, cutter);
 }
 
 FH_PORTABLE void read_dm0(Portrait& it, const float* cut, const Cutter& cutter) {
@@ -157,18 +177,7 @@ FH_PORTABLE void read_dm0(Portrait& it, const float* cut, const Cutter& cutter) 
     it.band_snr_dm0 = std::max(
         it.band_snr_dm0, column_sum(cut, column, it.low, it.high) * run_scale(it, it.low, it.high));
   }
-  const int strips = std::min(it.high - it.low, 8);
-  Tilt tilt;
-  for (int i = 0; i < strips; ++i) {
-    const int low = it.low + i * (it.high - it.low) / strips;
-    const int high = it.low + (i + 1) * (it.high - it.low) / strips;
-    const auto snr = [&](int column) {
-      return column_sum(cut, column, low, high) * run_scale(it, low, high);
-    };
-    tilt.add(static_cast<float>(cutter.lag_of(it, low, high)), snr(kSideColumnsAtDm0 + 2),
-             snr(kLate), snr(kEarly));
-  }
-  it.tilt = tilt.significance();
+  it.tilt = tilt_of(it, cut, kSideColumnsAtDm0 + 2, cutter);
 }
 
 void draw_batch(const Context& context, std::span<const Portrait> blanks, const Cutter& cutter,

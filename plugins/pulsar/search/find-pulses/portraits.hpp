@@ -24,8 +24,9 @@ struct Portrait {
   float contrast = 0, far_contrast = 0;
   /// The S/N of an undispersed boxcar of the same width through the signal's middle.
   float snr_dm0 = 0;
-  float band_snr = 0, band_snr_dm0 = 0;   ///< within the run
-  float tilt = 0;                         ///< the significance of a Tilt within the run
+  float band_snr = 0, band_snr_dm0 = 0;  ///< within the run
+  /// The significance of a Tilt within the run, at DM 0 and at its own DM.
+  float tilt = 0, tilt_left = 0;
   std::array<float, kMostBands> parts{};  ///< each sub-band's part of the S/N
 
   FH_PORTABLE int64_t first_channel(int band, int64_t channels) const {

@@ -193,8 +193,16 @@ Verdict Sifter::by_dispersion(const Portrait& it) const {
   // The best of many DMs, and errors in the levels, add less to the squared S/N of a spike.
   const double gain = snr * snr - at_zero * at_zero;
   const double chance = std::min(16 + 3 * snr + 0.1 * snr * snr, 0.6 * snr * snr);
-  if (gain > chance || Tilt::is_clear(it.tilt, it.band_snr)) return Verdict::kPulse;
-  if (it.high - it.low <= kNarrowShare * bands()) return Verdict::kUndispersed;
+  const bool is_narrow = it.high - it.low <= kNarrowShare * bands();
+  if (gain > (is_narrow ? std::max(chance, 0.35 * snr * snr) : chance) ||
+      Tilt::is_clear(it.tilt, it.band_snr, is_narrow)) {
+    // A tone that falls more slowly than the highest DM does is found near that.
+    const bool is_tone = dms_.front() == 0 && 2 * dms_[it.event.dm] > dms_.back() &&
+                         3 * (it.high - it.low) <= bands() &&
+                         it.tilt_left > std::max(5.0, 0.15 * snr);
+    return is_tone ? Verdict::kTooSlow : Verdict::kPulse;
+  }
+  if (is_narrow) return Verdict::kUndispersed;
   // What is broad stays if the search leaves out DM 0, or if its DM may well be high.
   if (dms_.front() > 0) return Verdict::kPulse;
   const double span = std::max(lags_[it.low].second, lags_[it.high - 1].second) -

@@ -10,7 +10,7 @@
 namespace feedhorn::pulsar::search {
 
 /// kUnclear fits both DM 0 and a low DM. It counts as interference unless it has company.
-enum class Verdict : uint8_t { kPulse, kUnclear, kUndispersed, kStep };
+enum class Verdict : uint8_t { kPulse, kUnclear, kUndispersed, kTooSlow, kStep };
 
 struct Judged {
   Portrait portrait;  ///< with no bands if it was not drawn
