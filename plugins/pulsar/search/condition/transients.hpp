@@ -134,6 +134,8 @@ class Transient {
   }
 
   FH_PORTABLE bool is_tilted() const {
+    // Many narrow blips have noise of their own, which would pass for a tilt.
+    if (8 * area_.height() <= areas_.groups) return false;
     const int half = (area_.width() + 1) / 2;
     Tilt tilt;
     for (int i = 0; i < inner_strips(); ++i) {
@@ -143,7 +145,7 @@ class Transient {
     }
     // What is faint does little harm if it stays.
     return (snr() < 15 && tilt.significance() > 2.5F) ||
-           Tilt::is_clear(tilt.significance(), snr(), 8 * area_.height() <= areas_.groups);
+           Tilt::is_clear(tilt.significance(), snr(), false);
   }
 
   FH_PORTABLE Track track(float dm, float pivot) const {

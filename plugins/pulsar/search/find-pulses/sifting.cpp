@@ -23,6 +23,7 @@ constexpr double kLeakAllowance = 1.5;
 /// A pulse has at least this part of its S/N above both of its sides.
 constexpr double kLeastContrast = 0.4;
 constexpr double kNarrowShare = 1.0 / 8;
+constexpr double kLeastNarrowSweep = 4;
 /// A peak up to so far below `snr_min` is listed if a part of the band is so far above it, which
 /// allows for the many parts that are tried.
 constexpr double kFaintMargin = 1.5;
@@ -194,6 +195,11 @@ Verdict Sifter::by_dispersion(const Portrait& it) const {
   const double gain = snr * snr - at_zero * at_zero;
   const double chance = std::min(16 + 3 * snr + 0.1 * snr * snr, 0.6 * snr * snr);
   const bool is_narrow = it.high - it.low <= kNarrowShare * bands();
+  const double span = std::max(lags_[it.low].second, lags_[it.high - 1].second) -
+                      std::min(lags_[it.low].first, lags_[it.high - 1].first);
+  // A blip's own noise can pass for a sweep of a few samples.
+  if (is_narrow && dms_[it.event.dm] * span < std::max(kLeastNarrowSweep, it.event.width / 3.0))
+    return Verdict::kUndispersed;
   if (gain > (is_narrow ? std::max(chance, 0.35 * snr * snr) : chance) ||
       Tilt::is_clear(it.tilt, it.band_snr, is_narrow)) {
     // A tone that falls more slowly than the highest DM does is found near that.
@@ -205,8 +211,6 @@ Verdict Sifter::by_dispersion(const Portrait& it) const {
   if (is_narrow) return Verdict::kUndispersed;
   // What is broad stays if the search leaves out DM 0, or if its DM may well be high.
   if (dms_.front() > 0) return Verdict::kPulse;
-  const double span = std::max(lags_[it.low].second, lags_[it.high - 1].second) -
-                      std::min(lags_[it.low].first, lags_[it.high - 1].first);
   const double highest_dm = dms_[it.event.dm] + 5 * it.event.width / (std::max(snr, 1.0) * span);
   return highest_dm < 100 || (highest_dm < 400 && gain < 6) ? Verdict::kUnclear : Verdict::kPulse;
 }
