@@ -95,7 +95,7 @@ def main() -> None:
     default = Path(__file__).resolve().parents[1] / "build/bin/feedhorn"
     parser.add_argument("--program", type=Path, default=default)
     parser.add_argument("--kinds", nargs="+", choices=kinds, default=list(HELD_OUT))
-    parser.add_argument("--seeds", nargs="+", type=int, default=[401, 402, 403, 404])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[501, 502, 503, 504])
     options, words = parser.parse_known_args()
     command = [str(options.program.resolve()), "run", "search", "input=beam.fil", "dm_max=700"]
     print("| Interference | Bursts found | Their S/N over the ideal | False a minute |")

@@ -1,7 +1,7 @@
 """Kinds of interference, each a function that adds it to a Beam.
 
 The defaults of `condition` and `find-pulses` were chosen on TUNED, and measured on HELD_OUT.
-docs/interference.md names the rules that were changed after that.
+docs/interference.md names the kinds on which rules were changed after that.
 """
 
 from collections.abc import Callable, Iterator

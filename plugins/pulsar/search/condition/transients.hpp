@@ -49,6 +49,7 @@ class Transient {
   /// Takes in wings that are too faint to raise the S/N.
   FH_PORTABLE void widen() {
     constexpr float kLitWing = 3;
+    if (is_faint()) return;
     for (int edge = 0; edge < 4; ++edge) {
       for (int i = 0, size = step(edge, 4); i < 8 && size > 0; ++i) {
         const Area wider = moved(edge, size);
@@ -70,7 +71,8 @@ class Transient {
     if (weight_ < 0) return true;
     // The tests see a tilt of about this many widths.
     const float least_tilt = std::clamp(10 / snr(), 0.25F, 1.5F);
-    if (is_broad() && least_tilt * static_cast<float>(area_.width()) > spike_sweep) return false;
+    const bool is_wide = least_tilt * static_cast<float>(area_.width()) > spike_sweep;
+    if (is_wide && ((is_faint() && !is_narrow()) || is_broad())) return false;
     return !is_tilted() && !is_dispersed();
   }
 
@@ -81,6 +83,7 @@ class Transient {
   static constexpr float kSteepest = 3;
   static constexpr float kHighestDm = 10000;
   static constexpr float kClear = 4;  ///< standard deviations
+  static constexpr float kLikely = 2.5F;
 
   /// Strips of the band along a track through the rectangle.
   struct Track {
@@ -90,6 +93,10 @@ class Transient {
   };
 
   FH_PORTABLE float snr_of(const Area& area) const { return weight_ * areas_.snr(area); }
+
+  FH_PORTABLE bool is_narrow() const { return 8 * area_.height() <= areas_.groups; }
+  /// It then does little harm if it stays, so dispersion need only be likely.
+  FH_PORTABLE bool is_faint() const { return snr() < 15; }
 
   /// The edges are first, end, low and high. A positive step is outwards.
   FH_PORTABLE Area moved(Area area, int edge, int step) const {
@@ -135,7 +142,7 @@ class Transient {
 
   FH_PORTABLE bool is_tilted() const {
     // Many narrow blips have noise of their own, which would pass for a tilt.
-    if (8 * area_.height() <= areas_.groups) return false;
+    if (is_narrow()) return false;
     const int half = (area_.width() + 1) / 2;
     Tilt tilt;
     for (int i = 0; i < inner_strips(); ++i) {
@@ -143,8 +150,7 @@ class Transient {
       tilt.add(lag_of(strip), snr_of(strip), snr_of(moved(moved(strip, 1, half), 0, -half)),
                snr_of(moved(moved(strip, 0, half), 1, -half)));
     }
-    // What is faint does little harm if it stays.
-    return (snr() < 15 && tilt.significance() > 2.5F) ||
+    return (is_faint() && tilt.significance() > kLikely) ||
            Tilt::is_clear(tilt.significance(), snr(), false);
   }
 
@@ -195,7 +201,9 @@ class Transient {
     if (late.inner < 0.95F * level.inner - kClear * std::sqrt(level.inner)) return false;
     const Track early = track(-dm, pivot);
     const float noise = 2 * std::sqrt(std::min(tilt, 1.0F) / 2 * (late.power + early.power) + 4);
-    return late.power - early.power > std::max(kClear * noise, 0.1F * level.power) ||
+    return late.power - early.power >
+               std::max((is_faint() ? float{kLikely} : float{kClear}) * noise,
+                        0.1F * level.power) ||
            late.beyond > std::max(float{kClear}, std::max(level.beyond, early.beyond) + 3);
   }
 
