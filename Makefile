@@ -27,8 +27,8 @@ test:
 	@scripts/install-packages test
 	$(CONFIGURE) -DFEEDHORN_TESTS=ON
 	cmake --build $(BUILD) --parallel $$(nproc)
-	ctest --test-dir $(BUILD) --output-on-failure
-	$(PYTHON) -B -m pytest
+	ctest --test-dir $(BUILD) --output-on-failure --parallel 2
+	$(PYTHON) -B -m pytest --numprocesses 2
 
 reference: all
 	$(PYTHON) scripts/reference.py $(BUILD)
