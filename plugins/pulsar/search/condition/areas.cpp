@@ -134,13 +134,14 @@ void Plane::measure_levels() const {
   const int cells = std::min(all.samples, int{kMostCells});
   const Array<CellValues> mean_array = context.device.array<CellValues>(groups.count);
   CellValues* all_means = mean_array.data();
-  for_each(context, kMostCells, groups.count, [=] FH_PORTABLE(int64_t place, int64_t group) {
-    const auto i = static_cast<int>(place);
-    const auto g = static_cast<int>(group);
-    const Area cell{i * all.samples / cells, (i + 1) * all.samples / cells, g, g + 1};
-    all_means[g][i] = i < cells ? all.sum(cell) / static_cast<float>(cell.width()) : INFINITY;
-  });
-  for_each(context, 1, groups.count, [=] FH_PORTABLE(int64_t, int64_t g) {
+  for_each<kScattered>(
+      context, kMostCells, groups.count, [=] FH_PORTABLE(int64_t place, int64_t group) {
+        const auto i = static_cast<int>(place);
+        const auto g = static_cast<int>(group);
+        const Area cell{i * all.samples / cells, (i + 1) * all.samples / cells, g, g + 1};
+        all_means[g][i] = i < cells ? all.sum(cell) / static_cast<float>(cell.width()) : INFINITY;
+      });
+  for_each<4096>(context, groups.count, 1, [=] FH_PORTABLE(int64_t g, int64_t) {
     const CellValues means = all_means[g];
     // Either middle value alone would be biased, and the biases of all groups add up.
     float level = (ranked(means, (cells - 1) / 2) + ranked(means, cells / 2)) / 2;

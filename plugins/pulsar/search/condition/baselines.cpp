@@ -161,15 +161,17 @@ void Baselines::choose_cells(const View& view, int first_band, int bands) const 
   Probe* probes = probe_array.data();
   float* sorted = sorted_array.data();
   float* means = sorted + rows * kProbes;
-  for_each<kProbes>(context_, rows, kProbes, [=] FH_PORTABLE(int64_t row, int64_t i) {
+  for_each<8 * kScattered>(context_, rows * kProbes, 1, [=] FH_PORTABLE(int64_t at, int64_t) {
+    const int64_t row = at / kProbes;
+    const int64_t i = at % kProbes;
     const int width = kFinestScale << (row % scales);
     // Even steps could keep pace with a period.
     const int64_t room = view.areas.samples - 3 * width;
     const auto first =
         static_cast<int>((i * room + scrambled(static_cast<uint32_t>(i)) % room) / kProbes);
     const int band = first_band + static_cast<int>(row / scales);
-    probes[row * kProbes + i] = view.probe(band, first, width);
-    means[row * kProbes + i] = view.mean(band, first + width, first + 2 * width);
+    probes[at] = view.probe(band, first, width);
+    means[at] = view.mean(band, first + width, first + 2 * width);
   });
   for_each<kProbes>(context_, rows, kProbes, [=] FH_PORTABLE(int64_t row, int64_t place) {
     const float* own = means + row * kProbes;
@@ -181,7 +183,7 @@ void Baselines::choose_cells(const View& view, int first_band, int bands) const 
       rank += static_cast<int>(own[k] < mean) + static_cast<int>((own[k] == mean) & (k < i));
     sorted[row * kProbes + rank] = mean;
   });
-  for_each(context_, bands, scales, [=] FH_PORTABLE(int64_t i, int64_t scale) {
+  for_each<4096>(context_, bands, scales, [=] FH_PORTABLE(int64_t i, int64_t scale) {
     const int64_t row = i * scales + scale;
     const int width = kFinestScale << scale;
     const Area cell = view.area(first_band + static_cast<int>(i), 0, width);
@@ -198,7 +200,8 @@ void Baselines::choose_cells(const View& view, int first_band, int bands) const 
 }
 
 void Baselines::find_knots(const View& view, int first_band, int bands) const {
-  for_each(context_, bands, view.most_cells(), [=] FH_PORTABLE(int64_t i, int64_t cell) {
+  if (is_unset_on_host(context_, in_use_.data())) return;
+  for_each<16>(context_, view.most_cells(), bands, [=] FH_PORTABLE(int64_t cell, int64_t i) {
     const int band = first_band + static_cast<int>(i);
     if (view.states[band].cell > 0 && cell < view.cells(band))
       view.knots[band * view.most_cells() + cell] = view.knot(band, static_cast<int>(cell));

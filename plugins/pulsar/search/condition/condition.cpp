@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <memory>
 #include <optional>
 
 #include "feedhorn/stage.hpp"
@@ -91,7 +92,7 @@ class Condition : public Stage {
  private:
   void emit(const Block& block, const Outlet& outlet) {
     if (!conditioner_) {
-      conditioner_.emplace(
+      conditioner_ = std::make_unique<Conditioner>(
           context_, mask_, lags_of(band_),
           ConditionSettings{parameters_["flag"].boolean(), parameters_["zero_dm"].boolean(),
                             parameters_["spike_dm"].real()});
@@ -133,7 +134,7 @@ class Condition : public Stage {
   bool tells_flags_ = false;
   int64_t end_ = 0;
   std::optional<BlockCutter> cutter_;
-  std::optional<Conditioner> conditioner_;
+  std::unique_ptr<Conditioner> conditioner_;
   Tensor held_;
 };
 

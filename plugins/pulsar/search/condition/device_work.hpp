@@ -16,6 +16,9 @@ constexpr int kRowThreads = 16;
 constexpr int kRowThreads = 1;
 #endif
 
+/// The cost, for for_each, of reading a rectangle that is not in the cache.
+constexpr int64_t kScattered = 128;
+
 /// Whether work that hangs on a flag in the device's memory can be skipped. A GPU is not asked,
 /// since the host would have to wait: its kernels read the flag themselves.
 inline bool is_unset_on_host(const Context& context, const int* flag) {

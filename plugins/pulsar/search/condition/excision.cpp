@@ -77,7 +77,7 @@ Excision::Excision(const Context& context, const std::vector<double>& lags, doub
 
 void Excision::plan(const Areas& areas) {
   std::vector<AreaShape> shapes;
-  jobs_ = 0;
+  std::vector<AreaJob> jobs;
   for (int j = 0; kFewestWidths << j <= areas.samples; ++j) {
     for (int i = 0; (1 << i) < 2 * areas.groups; ++i) {
       // Small rectangles are many, so only some sizes are tried, and the smallest do not overlap.
@@ -89,13 +89,18 @@ void Excision::plan(const Areas& areas) {
       const int height = std::min(1 << i, areas.groups);
       const int overlap = is_band || i + j > 5 ? 2 : 1;
       const AreaShape shape{width, height, std::max(1, width / overlap),
-                            std::max(1, height / overlap), jobs_};
+                            std::max(1, height / overlap)};
+      for (int start = 0; start < areas.samples - width + shape.time_step;
+           start += kJobTimes * shape.time_step)
+        jobs.push_back({static_cast<int>(shapes.size()), start});
       shapes.push_back(shape);
-      jobs_ += static_cast<int>(
-          divide_up(divide_up(areas.samples - width, shape.time_step) + 1, kJobTimes));
     }
   }
+  // A core then tries all shapes on the rows that it has in its cache.
+  constexpr int kCachedRows = 256;
+  std::ranges::stable_sort(jobs, {}, [](const AreaJob& job) { return job.start / kCachedRows; });
   shapes_ = context_.device.array_of(shapes);
+  jobs_ = context_.device.array_of(jobs);
   planned_samples_ = areas.samples;
 }
 
@@ -126,14 +131,15 @@ void Excision::measure_noise(const Areas& areas, float* noises) const {
   const AreaShape* shapes = shapes_.data();
   const Array<float> size_array = context_.device.array<float>(shapes_.size() * kNoiseProbes);
   float* sizes = size_array.data();
-  for_each(context_, shapes_.size(), kNoiseProbes, [=] FH_PORTABLE(int64_t s, int64_t i) {
-    const AreaShape shape = shapes[s];
-    const uint32_t random = scrambled(static_cast<uint32_t>(s * kNoiseProbes + i));
-    const auto first = static_cast<int>(random % (areas.samples - shape.width + 1));
-    const auto low = static_cast<int>(i * (areas.groups - shape.height + 1) / kNoiseProbes);
-    sizes[s * kNoiseProbes + i] =
-        std::abs(areas.snr({first, first + shape.width, low, low + shape.height}));
-  });
+  for_each<kScattered>(
+      context_, shapes_.size(), kNoiseProbes, [=] FH_PORTABLE(int64_t s, int64_t i) {
+        const AreaShape shape = shapes[s];
+        const uint32_t random = scrambled(static_cast<uint32_t>(s * kNoiseProbes + i));
+        const auto first = static_cast<int>(random % (areas.samples - shape.width + 1));
+        const auto low = static_cast<int>(i * (areas.groups - shape.height + 1) / kNoiseProbes);
+        sizes[s * kNoiseProbes + i] =
+            std::abs(areas.snr({first, first + shape.width, low, low + shape.height}));
+      });
   for_each(context_, 1, shapes_.size(), [=] FH_PORTABLE(int64_t, int64_t s) {
     constexpr float kClippedMean = 0.781F;  // of the size of unit noise, clipped at 2
     float noise = 1;
@@ -153,15 +159,13 @@ void Excision::measure_noise(const Areas& areas, float* noises) const {
 void Excision::mark(const Areas& areas, const float* noises, const int* needed,
                     const Marks& marks) const {
   const AreaShape* shapes = shapes_.data();
-  const auto shape_count = static_cast<int>(shapes_.size());
+  const AreaJob* jobs = jobs_.data();
   const float* lags = lags_.data();
   const float spike_sweep = spike_sweep_;
-  for_each<32 * kJobTimes>(
-      context_, jobs_, kRowThreads, [=] FH_PORTABLE(int64_t job, int64_t lane) {
+  for_each<16 * kJobTimes>(
+      context_, jobs_.size(), kRowThreads, [=] FH_PORTABLE(int64_t job, int64_t lane) {
         if (needed != nullptr && *needed == 0) return;
-        int s = 0;
-        for (int step = 64; step > 0; step /= 2)
-          s += s + step < shape_count && shapes[s + step].first_job <= job ? step : 0;
+        const int s = jobs[job].shape;
         const AreaShape shape = shapes[s];
         const float least =
             kSeedShare * least_snr(shape.height, areas.groups) * kNoiseLevel * noises[s];
@@ -169,7 +173,7 @@ void Excision::mark(const Areas& areas, const float* noises, const int* needed,
         // The last rectangle on each axis ends with the block.
         const int last_time = areas.samples - shape.width;
         const int last = areas.groups - shape.height;
-        const int start = (static_cast<int>(job) - shape.first_job) * kJobTimes * shape.time_step;
+        const int start = jobs[job].start;
         for (int at = static_cast<int>(lane) * shape.group_step; at < last + shape.group_step;
              at += kRowThreads * shape.group_step) {
           const int low = std::min(at, last);

@@ -8,11 +8,15 @@
 
 namespace feedhorn::pulsar::search {
 
-/// Rectangles of one size, and the steps between them. A job is all those at a few times.
+/// Rectangles of one size, and the steps between them.
 struct AreaShape {
   int width = 0, height = 0;
   int time_step = 0, group_step = 0;
-  int first_job = 0;
+};
+
+/// All rectangles of one shape at a few times.
+struct AreaJob {
+  int shape = 0, start = 0;
 };
 
 class Excision {
@@ -34,8 +38,9 @@ class Excision {
   Context context_;
   Array<float> lags_;
   float spike_sweep_;
-  int planned_samples_ = 0, jobs_ = 0;
+  int planned_samples_ = 0;
   Array<AreaShape> shapes_;
+  Array<AreaJob> jobs_;
 };
 
 }  // namespace feedhorn::pulsar::search

@@ -55,7 +55,7 @@ FlagTally FlagCounts::add(const Plane& plane) {
                  uint64_t{1} * dead * std::min(int{kLongestRun}, areas.samples - t));
     }
   };
-  for_each(context_, divide_up(areas.samples, kLongestRun), groups.count, count_dead);
+  for_each<16>(context_, divide_up(areas.samples, kLongestRun), groups.count, count_dead);
   return counts;
 }
 

@@ -1,4 +1,4 @@
-#include <optional>
+#include <memory>
 
 #include "common/ranks.hpp"
 #include "feedhorn/kinds.hpp"
@@ -55,7 +55,8 @@ class FindPulses : public Stage {
     list_ = {context_.host, parameters_["path"].text()};
     window_.rows = static_cast<int>(stream.share.count);
     window_.first_dm = static_cast<int>(stream.share.first);
-    sifter_.emplace(stream, parameters_["snr_min"].real(), parameters_["sift"].boolean());
+    sifter_ = std::make_unique<Sifter>(stream, parameters_["snr_min"].real(),
+                                       parameters_["sift"].boolean());
     window_.threshold = sifter_->lowest_snr();
     window_.least_noise = static_cast<float>(stream.least_noise);
     window_.widths = width_count();
@@ -132,7 +133,7 @@ class FindPulses : public Stage {
     const SeriesStream& stream = found_.stream;
     if (window_.sweeps == nullptr) {
       sweeps_ = context_.device.array_of(stream.sweeps);
-      closeups_.emplace(context_, stream, *sifter_, plots_);
+      closeups_ = std::make_unique<Closeups>(context_, stream, *sifter_, plots_);
       window_.sweeps = sweeps_.data() + stream.share.first;
     }
     const SeriesBlock last = window_.current;
@@ -188,8 +189,8 @@ class FindPulses : public Stage {
   Array<int64_t> sweeps_;
   Packet previous_, earlier_channels_;
   PendingEvents pending_;
-  std::optional<Sifter> sifter_;
-  std::optional<Closeups> closeups_;
+  std::unique_ptr<Sifter> sifter_;
+  std::unique_ptr<Closeups> closeups_;
   Findings found_;
 };
 

@@ -159,6 +159,26 @@ class LocalBaseline {
   int level_, group_, count_;
 };
 
+/// Gives NoiseModel::local_levels, and lowers the variances of those levels' sums, which are over
+/// that of white noise.
+template <class Team>
+FH_PORTABLE_INLINE uint32_t fit_local_baselines(const Window& window, int cells, const float* means,
+                                                float sigma, float* scratch, float* knots,
+                                                std::array<float, kMostWidths>& sum_variances) {
+  uint32_t local_levels = 0;
+  for (int level = 0; level < levels_for(window.widths); ++level) {
+    const LocalBaseline local(knots, cells, level);
+    const int end = std::min(window.widths, kFineWidths + 2 * level);
+    if (sum_variances[end - 1] <= 1 || !local.is_possible()) continue;
+    const float rise = local.fit<Team>(means, sigma, scratch);
+    if (1 + rise * static_cast<float>(boxcar_width(end - 1)) >= sum_variances[end - 1]) continue;
+    local_levels |= 1U << level;
+    for (int index = level == 0 ? 0 : kFineWidths - 2 + 2 * level; index < end; ++index)
+      sum_variances[index] = 1 + rise * static_cast<float>(boxcar_width(index));
+  }
+  return local_levels;
+}
+
 /// Gives the baseline of each cell and, for each width, the scale from a sum to its S/N. Where
 /// sums of whole cells scatter clearly more than white noise would, their own scatter counts.
 /// There a level takes off a running median of its own too, if that leaves less. `means` and
@@ -201,17 +221,8 @@ FH_PORTABLE_INLINE void model_noise(const Window& window, int cells, float* mean
     sum_variances[index] = 1 + (excess * excess - 1) * share;
   }
 
-  uint32_t local_levels = 0;
-  for (int level = 0; level < levels_for(window.widths); ++level) {
-    const LocalBaseline local(knots, cells, level);
-    const int end = std::min(window.widths, kFineWidths + 2 * level);
-    if (sum_variances[end - 1] <= 1 || !local.is_possible()) continue;
-    const float rise = local.fit<Team>(means, sigma, variances);
-    if (1 + rise * static_cast<float>(boxcar_width(end - 1)) >= sum_variances[end - 1]) continue;
-    local_levels |= 1U << level;
-    for (int index = level == 0 ? 0 : kFineWidths - 2 + 2 * level; index < end; ++index)
-      sum_variances[index] = 1 + rise * static_cast<float>(boxcar_width(index));
-  }
+  const uint32_t local_levels =
+      fit_local_baselines<Team>(window, cells, means, sigma, variances, knots, sum_variances);
   if (Team::member() != 0) return;
   model.local_levels = local_levels;
   for (int index = 0; index < kMostWidths; ++index) {

@@ -113,7 +113,7 @@ class WriteSeries : public Stage {
                       stream_.dms.size(), kMostSeries));
     }
     for (const std::string& label : dm_labels(stream_.dms)) {
-      const std::string stem = prefix + "_DM" + label;
+      const std::string stem = fmt::format("{}_DM{}", prefix, label);
       files_.push_back({{context_.host, stem + ".dat"}, {context_.host, stem + ".inf"}});
     }
     return {};
