@@ -1,7 +1,8 @@
 # Host code of both devices' stages, compiled once.
 add_library(fold-sums OBJECT phase_choice.cpp phases.cpp profile_sums.cpp
-  flagging/baseline.cpp flagging/cells.cpp flagging/flag_record.cpp flagging/flagger.cpp
-  flagging/gains.cpp flagging/groups.cpp flagging/spikes.cpp flagging/sub_bands.cpp flagging/window.cpp)
+  flagging/baseline.cpp flagging/cell_review.cpp flagging/cells.cpp flagging/flag_record.cpp
+  flagging/flagger.cpp flagging/gains.cpp flagging/groups.cpp flagging/pulse_history.cpp flagging/spikes.cpp
+  flagging/sub_bands.cpp flagging/window.cpp)
 target_link_libraries(fold-sums PRIVATE pulsar-common)
 
 add_plugin_on_each_device(stage-fold timing-kernels fold.cpp $<TARGET_OBJECTS:fold-sums>)

@@ -168,15 +168,11 @@ bool CellFlagger::is_undispersed(const Plane& plane, int64_t cell, int64_t chann
   return std::ssize(along) >= kFewestChannels && median(at_once) > std::max(kSkirt, 4 * later);
 }
 
-bool CellFlagger::is_interference(const Plane& plane, int64_t cell, int64_t channel) const {
-  const float own = score(plane, cell, channel);
+bool CellFlagger::follows_sweep(const Plane& plane, int64_t cell, int64_t channel,
+                                float own) const {
   const float sign = own < 0 ? -1 : 1;
-  const float turns = in_other_turns(plane, cell, channel, sign);
-  if (std::isnan(turns) || (turns > kSeen && sign * own < kPulsarRange * turns)) return false;
-  // Spectra lose only the samples of a broadband spike, in a later step.
-  if (voltages_ && sign > 0 && is_undispersed(plane, cell, channel)) return true;
   std::vector<float> others = along_sweep(plane, cell, channel);
-  if (others.empty() || std::ssize(others) < std::min(kFewestChannels, channels_ - 1)) return false;
+  if (others.empty() || std::ssize(others) < std::min(kFewestChannels, channels_ - 1)) return true;
   const auto count = static_cast<float>(others.size());
   // The mean finds a weak pulse in uneven scintles, and the median the strength of a bright one.
   float mean = 0;
@@ -187,7 +183,19 @@ bool CellFlagger::is_interference(const Plane& plane, int64_t cell, int64_t chan
   const float sweep = std::max(mean, median(others));
   // Noise passes this in a few of 100 cases, and then saves only weak outliers.
   const float chance = std::min(kSeen, 2.5F / std::sqrt(count));
-  return !(sweep > chance && sign * own < kPulsarRange * sweep);
+  return sweep > chance && sign * own < kPulsarRange * sweep;
+}
+
+bool CellFlagger::is_interference(const Plane& plane, int64_t cell, int64_t channel) const {
+  const float own = score(plane, cell, channel);
+  const float sign = own < 0 ? -1 : 1;
+  const float turns = in_other_turns(plane, cell, channel, sign);
+  if (std::isnan(turns) || (turns > kSeen && sign * own < kPulsarRange * turns)) return false;
+  // Spectra lose only the samples of a broadband spike, in a later step.
+  if (voltages_ && sign > 0 && is_undispersed(plane, cell, channel)) return true;
+  if (follows_sweep(plane, cell, channel, own)) return false;
+  // A deviation grows as the square of a pulse, so weaker scintles show only in their means.
+  return !(&plane == &planes_[1] && sign > 0 && follows_sweep(planes_[0], cell, channel, own));
 }
 
 void CellFlagger::flag_outliers(int64_t channel, Share fresh) {

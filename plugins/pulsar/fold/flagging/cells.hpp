@@ -30,6 +30,11 @@ class CellFlagger {
   std::span<const uint8_t> flags(int64_t cell) const {
     return {&flags_[(cell - first_cell_) * channels_], static_cast<size_t>(channels_)};
   }
+  void spare(int64_t cell, int64_t channel) {
+    flags_[(cell - first_cell_) * channels_ + channel] = 0;
+  }
+  /// Whether all of a channel's cells were flagged.
+  bool is_bad(int64_t channel) const { return bad_[channel] != 0; }
   /// The usual mean of a channel's cells, and its scatter.
   Spread level(int64_t channel) const { return planes_[0].spreads[channel]; }
   /// Of one sample.
@@ -49,6 +54,8 @@ class CellFlagger {
   std::vector<float> along_sweep(const Plane& plane, int64_t cell, int64_t channel) const;
   /// Whether distant channels are bright at the same time, and not along the sweep.
   bool is_undispersed(const Plane& plane, int64_t cell, int64_t channel) const;
+  /// Whether other channels are bright enough along the sweep to explain the score `own`.
+  bool follows_sweep(const Plane& plane, int64_t cell, int64_t channel, float own) const;
   bool is_interference(const Plane& plane, int64_t cell, int64_t channel) const;
   void flag_outliers(int64_t channel, Share fresh);
   bool follows_pulsar(int64_t channel, Share recent) const;

@@ -6,8 +6,10 @@
 
 #include "pulsar/common/phase_model.hpp"
 #include "pulsar/fold/flagging/baseline.hpp"
+#include "pulsar/fold/flagging/cell_review.hpp"
 #include "pulsar/fold/flagging/cleaning.hpp"
 #include "pulsar/fold/flagging/flag_record.hpp"
+#include "pulsar/fold/flagging/spikes.hpp"
 #include "pulsar/fold/flagging/window.hpp"
 #include "pulsar/search/flagging/mask.hpp"
 
@@ -51,6 +53,9 @@ class Flagger {
   /// [cell][channel]: what gives a channel the noise 1 in the sum of the band, or 0 to leave it
   /// out.
   std::vector<float> band_factors(const CellMeasures& measures) const;
+  std::vector<int32_t> find_spikes(const BandSeries& series, const Rotation& rotation) {
+    return pulsar::find_spikes(series, rotation, pulses_);
+  }
   void set_baseline(const CellMeasures& measures, std::vector<float> baseline, Cleaning& cleaning);
   void clean_band(const CellMeasures& measures, const Rotation& rotation, Cleaning& cleaning);
   void judge(const Sink& sink);
@@ -68,6 +73,8 @@ class Flagger {
   int64_t cell_length_, window_length_;
   Window window_;
   CellFlagger cells_;
+  CellReview review_;
+  PulseHistory pulses_;
   BaselineFinder baselines_;
   std::vector<float> taken_off_;  ///< [channel], at the end of the last window; empty if nothing
   // Of the window that was judged last.

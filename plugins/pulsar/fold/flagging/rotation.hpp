@@ -29,6 +29,12 @@ struct Rotation {
   }
 };
 
+/// Whether Poisson's law gives as many with less than this probability.
+inline bool is_beyond_chance(double found, double expected, double chance) {
+  const double log_chance = found * std::log(expected) - expected - std::lgamma(found + 1);
+  return found > expected && log_chance < std::log(chance);
+}
+
 /// Drops the values that are not finite and reorders the rest. Gives NaN if none is left.
 inline float quantile(std::vector<float>& values, double fraction) {
   std::erase_if(values, [](float value) { return !std::isfinite(value); });

@@ -92,12 +92,17 @@ class Boxcars {
     return std::ranges::max_element(first, first + run.count, {}, size) - scores_.begin();
   }
 
-  bool is_spike(int64_t at) const {
+  Verdict judge(int64_t at) const {
     const float sign = score(at) < 0 ? -1 : 1;
     const Share samples{at * width_, width_};
-    const bool undispersed = bands_.is_broadband(samples, sign) && is_shorter_than_sweep(at);
-    if (undispersed ? is_in_every_turn(at) : turns() < 3 || is_at_pulse_phase(at)) return false;
-    return sign < 0 || !bands_.follows_sweep(samples);
+    const bool brief = is_shorter_than_sweep(at);
+    const bool undispersed = brief && bands_.is_broadband(samples, sign);
+    if (undispersed ? is_in_every_turn(at) : turns() < 3 || is_at_pulse_phase(at)) {
+      return sign < 0 ? Verdict::kNoise : Verdict::kPulse;
+    }
+    if (sign < 0) return Verdict::kDip;
+    if (bands_.follows_sweep(samples)) return Verdict::kPulse;
+    return brief ? Verdict::kSpike : Verdict::kDoubtful;
   }
 
  private:
@@ -121,17 +126,13 @@ class Boxcars {
   }
 
   bool is_at_pulse_phase(int64_t at) const {
+    constexpr double kChance = 3e-3;
     const int64_t reach = 1 + bins_ / 100;
     const Folded others = in_other_turns(at, reach);
     const double share = static_cast<double>(2 * reach + 1) / static_cast<double>(bins_);
-    return is_beyond_chance(others.outliers / others.extent, outliers_ * share / others.extent) ||
+    return is_beyond_chance(others.outliers / others.extent, outliers_ * share / others.extent,
+                            kChance) ||
            (others.is_seen(score(at)) && score(at) / others.sum < kPulsarRange / (turns() - 1));
-  }
-
-  /// Whether Poisson's law gives as many in under 3 of 1000 cases.
-  static bool is_beyond_chance(double found, double expected) {
-    const double log_chance = found * std::log(expected) - expected - std::lgamma(found + 1);
-    return found > expected && log_chance < std::log(3e-3);
   }
 
   double middle(int64_t at) const {
@@ -206,17 +207,20 @@ void fill_crowded(std::vector<uint8_t>& spiked) {
 
 }  // namespace
 
-std::vector<int32_t> find_spikes(const BandSeries& series, const Rotation& rotation) {
+std::vector<int32_t> find_spikes(const BandSeries& series, const Rotation& rotation,
+                                 PulseHistory& history) {
   std::vector<float> sums = band_mean(series);
   const SubBands bands(series, levels_of(sums, rotation.period));
   for (int64_t t = 0; t < series.samples(); ++t) sums[t] -= bands.level(t);
-  std::vector<uint8_t> spiked(sums.size());
+  std::vector<Verdict> verdicts(sums.size());
+  std::vector<float> sample_scores;
   // Boxcars that hold what a narrower one has shown to be the pulsar.
   std::vector<uint8_t> spared(sums.size());
   for (int64_t width = 1; width == 1 || static_cast<double>(4 * width) <= rotation.period;
        width *= 2) {
     const Spread spread = spread_of(sums);
     const auto score = [&](float sum) { return (sum - spread.level) / spread.scale; };
+    if (width == 1) std::ranges::transform(sums, std::back_inserter(sample_scores), score);
     if (std::ranges::any_of(sums, [&](float sum) { return std::abs(score(sum)) > kOutlier; })) {
       std::vector<float> scores(sums.size());
       std::ranges::transform(sums, scores.begin(), score);
@@ -227,8 +231,12 @@ std::vector<int32_t> find_spikes(const BandSeries& series, const Rotation& rotat
         const int64_t peak = boxcars.peak_of(run);
         // A dip by less than a channel's noise may be a pulsar that has stopped shining.
         const bool shallow = sums[peak] < 0 && -sums[peak] < static_cast<float>(width);
-        if (spared[peak] == 0 && !shallow && boxcars.is_spike(peak)) {
-          std::fill_n(spiked.begin() + run.first * width, run.count * width, 1);
+        const Verdict verdict =
+            spared[peak] != 0 || shallow ? Verdict::kNoise : boxcars.judge(peak);
+        for (Verdict& it : std::span(verdicts).subspan(run.first * width, run.count * width)) {
+          it = std::max(it, verdict);
+        }
+        if (verdict > Verdict::kPulse) {
           std::fill_n(sums.begin() + run.first, run.count, spread.level);
         } else {
           std::fill_n(spared.begin() + run.first, run.count, 1);
@@ -242,6 +250,9 @@ std::vector<int32_t> find_spikes(const BandSeries& series, const Rotation& rotat
     }
     sums.resize(sums.size() / 2);
   }
+  history.settle(sample_scores, rotation, verdicts);
+  std::vector<uint8_t> spiked(verdicts.size());
+  std::ranges::transform(verdicts, spiked.begin(), [](Verdict it) { return it > Verdict::kPulse; });
   fill_crowded(spiked);
   std::vector<int32_t> samples;
   for (int32_t t = 0; t < std::ssize(spiked); ++t) {

@@ -1,0 +1,54 @@
+"""Pulses that look like interference, and are folded all the same."""
+
+import numpy as np
+import pytest
+from driver import results
+from test_fold_flagging import Scene, assert_untouched
+
+BANDS = pytest.mark.parametrize(("channels", "dm"), [(1, 0), (8, 0.5)])
+
+
+@BANDS
+@pytest.mark.parametrize("snr", [1, 40])
+def test_a_lone_giant_stays_without_a_sweep(feedhorn, channels, dm, snr):
+    scene = Scene(0.0337, dm, snr, duty=0.02, seconds=16, channels=channels)
+    scene.vary(lambda count: 1 + 3000 * (np.arange(count) == count // 3))
+    assert_untouched(feedhorn, scene)
+
+
+@BANDS
+def test_giants_of_a_power_law_stay(feedhorn, channels, dm):
+    scene = Scene(0.0337, dm, 3, duty=0.02, seconds=30, channels=channels)
+    scene.vary(lambda count: scene.rng.pareto(1.1, count))
+    assert_untouched(feedhorn, scene)
+
+
+@BANDS
+def test_one_pulse_in_each_window_stays(feedhorn, channels, dm):
+    scene = Scene(0.313, dm, 600, duty=0.02, seconds=40, channels=channels)
+    scene.vary(lambda count: np.arange(count) % 32 == 9)
+    assert_untouched(feedhorn, scene)
+
+
+@BANDS
+def test_pulses_stay_at_a_rough_period(feedhorn, channels, dm):
+    scene = Scene(0.253, dm, 500, duty=0.01, seconds=16, channels=channels)
+    scene.period *= 1.05
+    assert_untouched(feedhorn, scene)
+
+
+@pytest.mark.parametrize("turns", [[10.1], [10.1, 50.8, 90.3], [3.1, 7.3, 12.5, 17.7, 22.9]])
+def test_sparse_spikes_are_left_out_of_a_series(feedhorn, turns):
+    scene = Scene(0.313, 0, 40, duty=0.03, seconds=40, channels=1)
+    clean = scene.measure(scene.fold(feedhorn)[1])
+    scene.values[np.searchsorted(scene.times, scene.period * np.array(turns))] += 1000
+    report, archive = scene.fold(feedhorn)
+    assert results(report, "fold")["spike_fraction"] >= len(turns) / len(scene.times)
+    assert scene.measure(archive) == pytest.approx(clean, rel=0.01, abs=1e-4)
+
+
+def test_a_bright_scintle_of_uneven_pulses_stays(feedhorn):
+    scene = Scene(0.23, 1, 30, duty=0.13, seconds=12, channels=8)
+    scene.vary(lambda count: scene.rng.lognormal(0, 1, count))
+    scene.pulses *= [0.6, 3, 0.5, 0.6, 0.5, 0.7, 0.4, 0.7]
+    assert_untouched(feedhorn, scene)
