@@ -98,7 +98,8 @@ void Excision::plan(const Areas& areas) {
   }
   // A core then tries all shapes on the rows that it has in its cache.
   constexpr int kCachedRows = 256;
-  std::ranges::stable_sort(jobs, {}, [](const AreaJob& job) { return job.start / kCachedRows; });
+  std::ranges::sort(
+      jobs, {}, [](const AreaJob& job) { return std::pair(job.start / kCachedRows, job.shape); });
   shapes_ = context_.device.array_of(shapes);
   jobs_ = context_.device.array_of(jobs);
   planned_samples_ = areas.samples;
