@@ -30,6 +30,13 @@ def test_one_pulse_in_each_window_stays(feedhorn, channels, dm):
     assert_untouched(feedhorn, scene)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_two_long_faint_pulses_stay(feedhorn, seed):
+    scene = Scene(1.337, 0, 70, duty=0.15, seconds=16, channels=1, seed=seed)
+    scene.vary(lambda count: np.isin(np.arange(count), [2, 9]))
+    assert_untouched(feedhorn, scene)
+
+
 @BANDS
 def test_pulses_stay_at_a_rough_period(feedhorn, channels, dm):
     scene = Scene(0.253, dm, 500, duty=0.01, seconds=16, channels=channels)

@@ -9,21 +9,23 @@ constexpr double kSamePhase = 0.04;
 constexpr float kSeenThere = 3.5F, kSeenAnywhere = 5;
 
 struct Event {
-  int64_t first, end, peak;
+  int64_t first, end;
   Verdict verdict;
   int64_t doubtful = 0, spiked = 0;  ///< samples
+
+  /// Noise would move the brightest sample of a long pulse.
+  double middle() const { return static_cast<double>(first + end - 1) / 2; }
 };
 
 /// Bright samples that lie close together, with the gravest of their verdicts. Noise on a
 /// long pulse makes a few brief outliers, which do not make it a spike.
-std::vector<Event> events_of(std::span<const float> scores, const std::vector<Verdict>& verdicts,
-                             double period) {
+std::vector<Event> events_of(const std::vector<Verdict>& verdicts, double period) {
   const double gap = std::max(1.0, kSamePhase * period / 2);
   std::vector<Event> events;
   for (int64_t t = 0; t < std::ssize(verdicts); ++t) {
     if (verdicts[t] == Verdict::kNoise || verdicts[t] == Verdict::kDip) continue;
     if (events.empty() || static_cast<double>(t - events.back().end) > gap) {
-      events.push_back({t, t, t, verdicts[t]});
+      events.push_back({t, t, verdicts[t]});
     }
     Event& event = events.back();
     event.end = t + 1;
@@ -32,7 +34,6 @@ std::vector<Event> events_of(std::span<const float> scores, const std::vector<Ve
     event.verdict = event.doubtful > 4 * event.spiked ? Verdict::kDoubtful
                     : event.spiked > 0                ? Verdict::kSpike
                                                       : Verdict::kPulse;
-    if (scores[t] > scores[event.peak]) event.peak = t;
   }
   return events;
 }
@@ -43,7 +44,7 @@ bool come_each_turn(const std::vector<Event>& events, double period) {
   constexpr int64_t kFewest = 4;
   int64_t regular = 0;
   for (size_t i = 1; i < events.size(); ++i) {
-    const double turns = static_cast<double>(events[i].peak - events[i - 1].peak) / period;
+    const double turns = (events[i].middle() - events[i - 1].middle()) / period;
     const bool doubtful = events[i].verdict == Verdict::kDoubtful;
     if (doubtful && std::abs(turns - 1) < kRoughPeriod) ++regular;
   }
@@ -111,11 +112,9 @@ bool PulseHistory::are_first_pulses(const std::vector<int64_t>& bins, bool stead
 void PulseHistory::settle(std::span<const float> scores, const Rotation& rotation,
                           std::vector<Verdict>& verdicts) {
   fold(scores, rotation, verdicts);
-  const std::vector<Event> events = events_of(scores, verdicts, rotation.period);
+  const std::vector<Event> events = events_of(verdicts, rotation.period);
   if (events.empty()) return;
-  const auto bin_of = [&](const Event& it) {
-    return rotation.bin(static_cast<double>(it.peak), kBins);
-  };
+  const auto bin_of = [&](const Event& it) { return rotation.bin(it.middle(), kBins); };
   for (const Event& event : events) {
     if (event.verdict == Verdict::kPulse) had_pulse_[bin_of(event)] = true;
   }
