@@ -15,7 +15,8 @@ struct Peak {
   bool rises;
 };
 
-/// One flagged channel from each sub-band, in each cell.
+/// One channel from each sub-band, in each cell: a flagged one, or else one that nearly was, since
+/// weaker pulses show the phase too.
 struct Picks {
   Picks(const CellFlagger& cells, Share window, int64_t all)
       : bands(static_cast<int>(std::min(kMostBands, all))),
@@ -28,20 +29,24 @@ struct Picks {
       const std::span<const uint8_t> flags = cells.flags(window.first + cell);
       for (int band = 0; band < bands; ++band) {
         std::vector<int64_t> flagged;
+        int64_t channel = -1;
         for (int64_t c = starts[band]; c < starts[band + 1]; ++c) {
+          if (cells.excess(window.first + cell, c) > kSkirt) channel = c;
           if (flags[c] != 0 && cells.noise(c) > 0) flagged.push_back(c);
         }
-        if (flagged.empty()) continue;
-        const int64_t channel = flagged[cell % std::ssize(flagged)];
+        if (!flagged.empty()) {
+          channel = flagged[cell % std::ssize(flagged)];
+          ++count;
+        }
+        if (channel < 0) continue;
         channels[cell * bands + band] = channel;
         factors[cell * all + channel] = 1 / cells.noise(channel);
-        ++count;
       }
     }
   }
 
   int bands;
-  int64_t count = 0;
+  int64_t count = 0;  ///< of those that are flagged
   std::vector<int32_t> starts{0};
   std::vector<int64_t> channels;  ///< [cell][band], or -1
   std::vector<float> factors;     ///< [cell][channel]
@@ -104,7 +109,7 @@ struct Votes {
   int64_t pulses = 0, others = 0;
 
   void add(bool is_pulse) { ++(is_pulse ? pulses : others); }
-  bool are_for_pulsar() const { return pulses > 3 * others; }
+  bool are_for_pulsar() const { return pulses >= kFewestPeaks && pulses > 3 * others; }
 };
 
 }  // namespace
@@ -119,7 +124,7 @@ void CellReview::review(const Window& window, const Rotation& rotation,
   const int64_t channels = std::ssize(delays);
   const Share all = window.cells();
   const Picks picks(cells, all, channels);
-  if (picks.count < kFewestPeaks) return;
+  if (picks.count == 0) return;
   std::vector<float> levels(channels);
   for (int64_t c = 0; c < channels; ++c) levels[c] = cells.level(c).level;
   const std::vector<Peak> peaks =
@@ -134,6 +139,7 @@ void CellReview::review(const Window& window, const Rotation& rotation,
   std::vector<Votes> by_channel(channels);
   std::vector<Votes> by_cell(all.count * channels);
   for (const Peak& peak : peaks) {
+    if (cells.flags(all.first + peak.cell)[peak.channel] == 0) continue;
     const bool is_pulse = peak.rises && std::abs(std::remainder(peak.turns - *phase, 1)) < reach;
     overall.add(is_pulse);
     by_channel[peak.channel].add(is_pulse);
@@ -142,9 +148,8 @@ void CellReview::review(const Window& window, const Rotation& rotation,
   // A cell without a peak of its own goes with its channel, and such a channel with the band.
   for (int64_t c = 0; c < channels; ++c) {
     const Votes& own = by_channel[c];
-    const bool usual = cells.is_bad(c) ? own.are_for_pulsar() && own.pulses >= kFewestPeaks
-                       : own.pulses + own.others > 0 ? own.are_for_pulsar()
-                                                     : overall.are_for_pulsar();
+    const bool usual =
+        own.are_for_pulsar() || (own.others == 0 && !cells.is_bad(c) && overall.are_for_pulsar());
     for (int64_t cell = 0; cell < all.count; ++cell) {
       const Votes& it = by_cell[cell * channels + c];
       if (it.others == 0 && (usual || it.pulses > 0)) cells.spare(all.first + cell, c);

@@ -35,6 +35,10 @@ class CellFlagger {
   }
   /// Whether all of a channel's cells were flagged.
   bool is_bad(int64_t channel) const { return bad_[channel] != 0; }
+  /// Of a cell's deviation, in standard deviations.
+  float excess(int64_t cell, int64_t channel) const {
+    return score(planes_[1], cell - first_cell_, channel);
+  }
   /// The usual mean of a channel's cells, and its scatter.
   Spread level(int64_t channel) const { return planes_[0].spreads[channel]; }
   /// Of one sample.
