@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from driver import results
+from folded_pulses import summed
 from test_fold_flagging import Scene, assert_untouched
 
 BANDS = pytest.mark.parametrize(("channels", "dm"), [(1, 0), (8, 0.5)])
@@ -59,3 +60,18 @@ def test_a_bright_scintle_of_uneven_pulses_stays(feedhorn):
     scene.vary(lambda count: scene.rng.lognormal(0, 1, count))
     scene.pulses *= [0.6, 3, 0.5, 0.6, 0.5, 0.7, 0.4, 0.7]
     assert_untouched(feedhorn, scene)
+
+
+@pytest.mark.parametrize(("period", "dm", "duty"), [(0.050001, 3, 0.003), (0.00803, 123, 0.005)])
+def test_pulses_narrower_than_a_sample_stay(on_device, period, dm, duty):
+    assert_untouched(on_device, Scene(period, dm, 3000, duty, seconds=16, channels=16))
+
+
+def test_blips_are_left_out_beside_pulses_narrower_than_a_sample(on_device):
+    scene = Scene(0.050001, 3, 3000, duty=0.003, seconds=16)
+    clean = summed(scene.fold(on_device, flag="false")[1], scene.period, 1500)
+    scene.blips()
+    report, archive = scene.fold(on_device)
+    found = summed(archive, scene.period, 1500)
+    assert results(report, "fold")["flagged_fraction"] > 0
+    assert found @ clean == pytest.approx(clean @ clean, rel=0.03)

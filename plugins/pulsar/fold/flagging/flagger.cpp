@@ -180,6 +180,7 @@ std::vector<float> Flagger::band_factors(const CellMeasures& measures) const {
 void Flagger::clean_band(const CellMeasures& measures, const Rotation& rotation,
                          Cleaning& cleaning) {
   const int64_t channels = stream_.channels();
+  review_.review(window_, rotation, delays_, cells_);
   const auto bands = static_cast<int>(std::min(kMostBands, channels));
   std::vector<float> levels;
   for (int64_t c = 0; c < channels; ++c) levels.push_back(cells_.level(c).level);
@@ -193,7 +194,7 @@ void Flagger::clean_band(const CellMeasures& measures, const Rotation& rotation,
   }
   BandSeries series = window_.series(levels, band_factors(measures), starts);
   series.delays = delays;
-  cleaning.spikes = find_spikes(series, rotation);
+  cleaning.spikes = find_spikes(series, rotation, pulses_);
   if (!cleaning.spikes.empty())
     cleaning.spikes_on_device = context_.device.array_of(cleaning.spikes);
   for (const int32_t time : cleaning.spikes) series.usable[time] = 0;

@@ -9,7 +9,7 @@
 #include "pulsar/fold/flagging/cell_review.hpp"
 #include "pulsar/fold/flagging/cleaning.hpp"
 #include "pulsar/fold/flagging/flag_record.hpp"
-#include "pulsar/fold/flagging/spikes.hpp"
+#include "pulsar/fold/flagging/pulse_history.hpp"
 #include "pulsar/fold/flagging/window.hpp"
 #include "pulsar/search/flagging/mask.hpp"
 
@@ -53,9 +53,6 @@ class Flagger {
   /// [cell][channel]: what gives a channel the noise 1 in the sum of the band, or 0 to leave it
   /// out.
   std::vector<float> band_factors(const CellMeasures& measures) const;
-  std::vector<int32_t> find_spikes(const BandSeries& series, const Rotation& rotation) {
-    return pulsar::find_spikes(series, rotation, pulses_);
-  }
   void set_baseline(const CellMeasures& measures, std::vector<float> baseline, Cleaning& cleaning);
   void clean_band(const CellMeasures& measures, const Rotation& rotation, Cleaning& cleaning);
   void judge(const Sink& sink);
