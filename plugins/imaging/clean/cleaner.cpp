@@ -26,6 +26,10 @@ constexpr double kTightening = 100;
 constexpr double kBinOverMean = 4;
 constexpr double kBinDownToMean = 2;
 
+/// A threshold that suits the mean may lie within the noise of a bin, whose sparser coverage lets
+/// large scales diverge there.
+constexpr double kLeastSigmasOfBin = 2;
+
 /// In sigmas. Below it, the errors of a PSF stay within the noise, so one cycle may take it all.
 constexpr double kFaintBin = 20;
 
@@ -69,8 +73,7 @@ Cleaner::Plane Cleaner::measure(std::optional<int64_t> bin) {
   }
   plane.noise = fields_[0].noise();
   if (history_.items().empty()) brightest_ = std::max(brightest_, plane.peak);
-  // An absolute threshold that suits the mean may lie far within the noise of a bin.
-  const double sigmas = bin && rules_.auto_threshold == 0 ? 1 : rules_.auto_threshold;
+  const double sigmas = std::max(rules_.auto_threshold, bin ? kLeastSigmasOfBin : 0);
   plane.threshold =
       std::max({rules_.threshold, sigmas * plane.noise, accuracy_floor(rules_.finest_epsilon)});
   plane.mask_level =
@@ -120,7 +123,8 @@ std::string Cleaner::divergence(const Plane& mean, const std::vector<Plane>& bin
   };
   for (const Plane& before : cleaned_bins_) {
     const double peak = std::ranges::find(bins, before.bin, &Plane::bin)->peak;
-    if (has_risen(peak, kRiseOverBest * before.peak)) return rise(before.peak, peak);
+    if (has_risen(peak, std::max(kRiseOverBest * before.peak, before.mask_level)))
+      return rise(before.peak, peak);
   }
   const double limit = std::min(kRiseOverBest * best_peak_, kRiseOverFirst * first_peak_);
   return cleaned_bins_.empty() && has_risen(mean.peak, limit) ? rise(best_peak_, mean.peak) : "";
@@ -160,7 +164,7 @@ std::vector<Cleaner::Plane> Cleaner::bins_to_clean(std::vector<Plane> bins, cons
 
 // The strongest field goes first, in case niter runs out. Returns the level.
 double Cleaner::clean(const Plane& plane, double lowest, int64_t& iterations) {
-  const bool is_faint_bin = plane.bin && plane.strength < kFaintBin * plane.noise;
+  const bool is_faint_bin = plane.bin && retries_ == 0 && plane.strength < kFaintBin * plane.noise;
   const double level =
       std::max({plane.threshold, is_faint_bin ? 0 : (1 - rules_.mgain) * plane.strength, lowest});
   // Where faint emission sets the noise, it never rises above the mask's level by itself.
