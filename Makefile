@@ -4,7 +4,7 @@ CMAKE_OPTIONS ?=
 # The interpreter that sees the distribution's Python packages.
 PYTHON ?= /usr/bin/python3
 export PATH := $(PATH):/usr/local/cuda/bin
-export FEEDHORN_BUILD := $(BUILD)
+export FEEDHORN_BUILD := $(abspath $(BUILD))
 
 CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=NOTICE $(CMAKE_OPTIONS)
 

@@ -11,7 +11,6 @@ import statistics
 import subprocess
 import tempfile
 import time
-from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -65,12 +64,11 @@ def command_for(name: str, dspsr: str, raw: str) -> list[str]:
     if name == "feedhorn":
         return [
             *(str(FEEDHORN), "run", "fold", "--use", "device=cpu", "--threads", "1"),
+            "flag=false",  # DSPSR flags nothing by default
             *(f"input={raw}", f"dm={DM}", f"period={PERIOD}", f"nbin={BINS}", "subint=1h"),
         ]
-    # DSPSR dates a sample half a step later than Feedhorn does.
-    epoch = DAY + Decimal(0.5e-6 / WIDTH_MHZ / 86400)
     return [
-        *(dspsr, *name.split(), "-q", "-D", str(DM), "-c", str(PERIOD), "-cepoch", f"{epoch:.18f}"),
+        *(dspsr, *name.split(), "-q", "-D", str(DM), "-c", str(PERIOD), "-cepoch", str(DAY)),
         *("-b", str(BINS), "-d", "4", "-a", "PSRFITS", "-e", "ar", "-O", "folded", raw),
     ]
 
