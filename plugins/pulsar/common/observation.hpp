@@ -49,15 +49,15 @@ struct Observation {
   std::string kind = kind::kFilterbank;
   std::string origin;  ///< the first file, for messages
   std::string source, telescope, receiver, backend;
-  double ra = 0, dec = 0;  ///< J2000, radians; both 0 if unknown
+  double ra = 0, dec = 0;                     ///< J2000, radians; both 0 if unknown
   std::optional<std::array<double, 3>> site;  ///< ITRF, metres
   std::optional<double> source_dm, rm;        ///< of the source, as the file's header gives them
   bool circular_feeds = false;
   Value cards;  ///< for the primary header of an archive, such as the receiver's handedness
 
-  Mjd start;  ///< the middle of sample 0
-  std::vector<TimeShift> shifts;  ///< in order of time
-  bool barycentric = false;       ///< times are TDB at the barycentre
+  Mjd start;                        ///< the middle of sample 0
+  std::vector<TimeShift> shifts;    ///< in order of time
+  bool barycentric = false;         ///< times are TDB at the barycentre
   bool infinite_frequency = false;  ///< of a series: the whole delay of `dm` is out of its times
   double sample_time = 0;
   std::optional<int64_t> samples;  ///< the end of the time axis, gaps included; a pipe has none
